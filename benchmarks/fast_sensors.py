@@ -18,7 +18,7 @@ from tocsin.prediction import predict
 from tocsin.training.floods import Floods
 from tocsin.training.request import Request
 from tocsin.training.train import train
-from tocsin_edge.channels import Kind, kind_from_name
+from tocsin_edge.core.portable.channels import ChannelKind, kind_from_name
 
 NOISES = (0.003, 0.01)  # of each level's range, from its lowest to its 99th percentile
 TIP = 0.2
@@ -31,7 +31,7 @@ def every_minute(hourly: pl.DataFrame, noise: float) -> pl.DataFrame:
     columns = {"time": hourly["time"][0] + 60 * minutes}
     for name in hourly.columns[1:]:
         values = hourly[name].cast(float).to_numpy()
-        if kind_from_name(name) is Kind.INCREMENT:
+        if kind_from_name(name) is ChannelKind.INCREMENT:
             fallen = np.interp(minutes / 60, hours, np.nancumsum(values))
             tips = TIP * np.diff(np.floor(fallen / TIP), prepend=fallen[0] // TIP)
             columns[name] = np.where(np.isnan(values[-(-minutes // 60)]), np.nan, tips)

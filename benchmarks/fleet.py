@@ -20,13 +20,13 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.river import BIN, prepare
-from tocsin_edge.bundles import updating
+from tocsin_edge.base.isolation import in_child
+from tocsin_edge.bundles import install
 from tocsin_edge.bundles.installed import load_installed
-from tocsin_edge.bundles.shelf import Shelf
+from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config, FleetSettings, Site
 from tocsin_edge.fleet import receiver
 from tocsin_edge.fleet.link import Link
-from tocsin_edge.isolation import in_child
 
 TO_A_PROCESS = 10
 STATUS = {
@@ -109,9 +109,9 @@ def roll_out(count: int) -> None:
         finally:
             broker.terminate()
     assert set(done["gateways"].values()) == {"installed"}
-    on_disk = sum(len(Shelf(Path("state", name)).read().models) for name in names)
+    on_disk = sum(len(ModelStorage(Path("state", name)).read().models) for name in names)
     assert load_installed(config_of(names[-1], address))[0].engine.value == "native"
-    whole = len(updating.read_bundle(Path("model.tocsin")))
+    whole = len(install.read_bundle(Path("model.tocsin")))
     print(f"{on_disk} of {count} gateways converged in {took:.1f} s; {sum(cut)} were cut off")
     print(
         f"Payload to each: median {median(sizes):,.0f} bytes, most {max(sizes):,}; bundle {whole:,}"

@@ -18,7 +18,7 @@ import polars as pl
 
 from benchmarks.river import BIN, CHANNEL, RECORD, prepare
 from tocsin.station import Station
-from tocsin_edge import control
+from tocsin_edge.runtime import control_socket
 
 LIMIT = 100_000
 ALARMS = (("a model's", "warning", 150), ("a rule's", "limit", LIMIT))
@@ -131,7 +131,7 @@ def running(name: str, rows: list[dict], **time_field: float) -> Iterator[Conten
             contender = Contender(process, station, rows)
             contender.settle(**time_field)
             while name == "tocsin" and not (
-                url := control.tell(Path("state"), "status")["page"]["url"]
+                url := control_socket.tell(Path("state"), "status")["page"]["url"]
             ):
                 time.sleep(0.05)
             for page in ("", "status.json", "metrics") * (name == "tocsin"):

@@ -20,9 +20,9 @@ from tocsin.training.columns import choose_columns, describe_channels
 from tocsin.training.forecasting import coming_peaks
 from tocsin.training.request import Request
 from tocsin.training.rows import complete, measure
-from tocsin_edge.channels import Channel, Kind
-from tocsin_edge.features import Feature, FeatureSet, Op
-from tocsin_edge.spec import Comparison, Condition, Forecast
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
+from tocsin_edge.core.portable.features import Feature, FeatureSet, Op
+from tocsin_edge.core.portable.spec import Condition, Forecast, Operator
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 TEST_ROWS = 8000
@@ -57,7 +57,7 @@ def _rises_and_sums(channels: tuple[Channel, ...]) -> FeatureSet:
     features = (
         Feature(channel.name, op, 3600.0 * hours)
         for channel in channels
-        for op, hours in (rain if channel.kind is Kind.INCREMENT else level)
+        for op, hours in (rain if channel.kind is ChannelKind.INCREMENT else level)
     )
     return FeatureSet(3600.0, channels, tuple(features))
 
@@ -70,7 +70,7 @@ def _river(name: str, column: str, rise: bool = False) -> Data:
     rows = complete(features, measure(features, timeline, np.ones(len(timeline.times), bool)))
     values = timeline.channels[column]
     limit = np.nanquantile(values, 0.99)
-    forecast = Forecast(Condition(column, Comparison.AT_LEAST, limit), 21600)
+    forecast = Forecast(Condition(column, Operator.AT_LEAST, limit), 21600)
     peaks = coming_peaks(forecast, timeline.times, values, timeline.times)
     whole = ~np.isnan(rows).any(axis=1) & ~np.isnan(peaks)
     target = np.log((peaks + 1) / (rows[:, 0] + 1)) if rise else (peaks >= limit).astype(int)

@@ -10,11 +10,11 @@ import atheris
 
 with atheris.instrument_imports(include=["tocsin_edge"]):
     from tests.support.devices import LINE_PROTOCOLS, decoder_for
-    from tocsin_edge import probe
-    from tocsin_edge.clocks import ReadingsClock
-    from tocsin_edge.errors import TocsinError
-    from tocsin_edge.sensors.crc import crc_text
-    from tocsin_edge.sensors.sdi12 import parse_values
+    from tocsin_edge.base.clocks import ReadingsClock
+    from tocsin_edge.base.errors import TocsinError
+    from tocsin_edge.sensors import probe
+    from tocsin_edge.sensors.protocols.crc import crc_text
+    from tocsin_edge.sensors.protocols.sdi12 import parse_values
 
 
 def sealed(protocol, body):

@@ -7,18 +7,18 @@ from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
-from tocsin_edge.channels import Kind
-from tocsin_edge.clocks import Clock, ReadingsClock, SystemClock
-from tocsin_edge.engines import Engine
-from tocsin_edge.errors import TocsinError, located, repeated, suggest
+from tocsin_edge.base.clocks import Clock, ReadingsClock, SystemClock
+from tocsin_edge.base.errors import TocsinError, located, repeated, suggest
+from tocsin_edge.base.schema import Duration, Reader, Size, Tagged
+from tocsin_edge.bundles.engines import Engine
+from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.fleet import topics
-from tocsin_edge.outputs.kinds import OUTPUTS
-from tocsin_edge.outputs.settings import Output
-from tocsin_edge.policy import Policy
-from tocsin_edge.schema import Duration, Reader, Size, Tagged
-from tocsin_edge.sensors.protocols import PROTOCOLS
-from tocsin_edge.sensors.settings import Sensor, SerialPort
-from tocsin_edge.spec import ModelSpec
+from tocsin_edge.outputs.base import Output
+from tocsin_edge.outputs.registry import OUTPUTS
+from tocsin_edge.sensors.base import Sensor, SerialPort
+from tocsin_edge.sensors.registry import PROTOCOLS
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -135,7 +135,7 @@ class Config(Policy):
             for name in self.needed(spec)
             if not only_for_model or self._needer(name, spec) == "the model"
             if (field := self.root_field(name)) and field not in fields
-            if self.declares_all_fields or self.resolve(name, spec).kind is not Kind.EVENT
+            if self.declares_all_fields or self.resolve(name, spec).kind is not ChannelKind.EVENT
         ]
 
     def _needer(self, name: str, spec: ModelSpec | None) -> str:
@@ -194,6 +194,6 @@ def _counting_totals(config: Config) -> Config:
         name: replace(settings, counter=True)
         for name, settings in config.channel.items()
         if (settings.source or name) in totals and settings.counter is None
-        if config.resolve(name).kind is Kind.INCREMENT
+        if config.resolve(name).kind is ChannelKind.INCREMENT
     }
     return replace(config, channel=config.channel | counters)

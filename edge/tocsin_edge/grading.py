@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from math import nan
 from pathlib import Path
 
+from tocsin_edge.base.errors import TocsinError, located, suggest
+from tocsin_edge.base.plain_csv import PlainCsv, as_text, writing
+from tocsin_edge.base.readings import LARGEST, MISSING_NUMBERS, MISSING_WORDS, NUMBER
 from tocsin_edge.bundles.installed import load_grader
 from tocsin_edge.bundles.manifest import Grader
 from tocsin_edge.config import Config
-from tocsin_edge.errors import TocsinError, located, suggest
-from tocsin_edge.plain_csv import PlainCsv, as_text, writing
-from tocsin_edge.sensors.values import LARGEST, MISSING_NUMBERS, MISSING_WORDS, NUMBER
 
 # From the least damage to the most, for grades that are words.
 _WORDS = (
@@ -25,7 +25,7 @@ _WORDS = (
     "very heavy|very severe|very high",
     "destr|collaps|complete|total",
 )
-_MOST_REMEMBERED = 50_000
+_MAX_REMEMBERED = 50_000
 
 
 @dataclass
@@ -98,7 +98,7 @@ def _reader(grader: Grader, name: str, done: Graded) -> Callable[[str], float]:
             raise csv.Error(f"{name} is {cell!r:.40}, not a number; correct that line")
         if seen and value not in seen:
             done.unseen[name] += 1
-        elif len(known) < _MOST_REMEMBERED:
+        elif len(known) < _MAX_REMEMBERED:
             known[cell] = value
         return value
 

@@ -1,4 +1,4 @@
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 
 class CompileError(TocsinError):

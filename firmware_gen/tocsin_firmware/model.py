@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tocsin_edge.errors import TocsinError, located, suggest
-from tocsin_edge.files import write_atomically
-from tocsin_edge.pipeline import Predict
+from tocsin_edge.base.errors import TocsinError, located, suggest
+from tocsin_edge.base.files import write_atomically
+from tocsin_edge.core.pipeline import Predict
 from tocsin_firmware import ir, passes, storage, tables
 from tocsin_firmware.backends.c.source import c_files
 from tocsin_firmware.backends.metadata import describe

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from tocsin_edge.errors import suggest
+from tocsin_edge.base.errors import suggest
 from tocsin_firmware import passes
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.ir import Model

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.files import write_atomically
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.files import write_atomically
 from tocsin_firmware import ir
 from tocsin_firmware.floats import Array
 from tocsin_firmware.verify import Evidence

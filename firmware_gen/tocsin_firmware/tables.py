@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tocsin_edge.errors import TocsinError, suggest
+from tocsin_edge.base.errors import TocsinError, suggest
 from tocsin_firmware.floats import Array, to_float32
 
 UNKNOWN_CODE = -1.0

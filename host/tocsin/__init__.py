@@ -5,7 +5,7 @@ model = tocsin.compile(fitted, sample=X)
 
 from typing import TYPE_CHECKING, Any
 
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.errors import CompileError
 
 if TYPE_CHECKING:

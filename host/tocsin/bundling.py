@@ -11,10 +11,10 @@ import numpy as np
 from tocsin import runs
 from tocsin.records.writing import refuse_overwriting
 from tocsin.signing import Signing
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.files import write_atomically
 from tocsin_edge.bundles import manifest as bundles
-from tocsin_edge.engines import ARCHITECTURES
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.files import write_atomically
+from tocsin_edge.bundles.engines import ARCHITECTURES
 from tocsin_firmware.model import CompiledModel
 from tocsin_firmware.toolchain import shared_library
 

@@ -3,7 +3,7 @@
 import typer
 
 from tocsin.commands import deploying, keys, records, shipping, simulation, training
-from tocsin_edge.errors import exit_on_error
+from tocsin_edge.base.errors import exit_on_error
 
 app = typer.Typer(
     help="Flood and earthquake warning that works with no network.",

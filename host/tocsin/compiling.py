@@ -10,7 +10,7 @@ import polars as pl
 from tocsin import runs
 from tocsin.records.sheet import UNNAMED
 from tocsin.records.table import Table, read_table
-from tocsin_edge.errors import TocsinError, located
+from tocsin_edge.base.errors import TocsinError, located
 from tocsin_firmware.model import CompiledModel, compile
 
 

@@ -17,7 +17,7 @@ from tocsin.station import Station, load_record
 from tocsin.summary import summarise
 from tocsin.training.request import Request
 from tocsin.training.train import train
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 _DAYS = 14
 _PLAY_S = 12.0

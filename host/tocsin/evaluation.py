@@ -26,9 +26,9 @@ from tocsin.training.stress import IN_FULL, NO_STRESS, Effort
 from tocsin.training.surveys.description import QUICK_LOOK, Labelled, judge_survey
 from tocsin.training.target import codes_in_order
 from tocsin.training.workers import on_cluster
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.files import write_atomically
-from tocsin_edge.times import parse_time
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.files import write_atomically
+from tocsin_edge.base.times import parse_time
 from tocsin_firmware.model import CompiledModel
 
 

@@ -15,11 +15,11 @@ from tocsin.records.table import Table, read_table
 from tocsin.records.timeline import Timeline, read_timeline
 from tocsin.records.timestamps import spelled_times, time_columns
 from tocsin.training.surveys.rows import Gaps, gaps
-from tocsin_edge.alarms import Source
-from tocsin_edge.pipeline import Pipeline, Predict
-from tocsin_edge.policy import Policy
-from tocsin_edge.sensors.values import TIME_FIELD
-from tocsin_edge.spec import ModelSpec
+from tocsin_edge.base.readings import TIME_FIELD
+from tocsin_edge.core.pipeline import Pipeline, Predict
+from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.portable.alarms import Source
+from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_firmware.floats import Array
 
 
@@ -89,7 +89,7 @@ def _as_a_gateway(
 ) -> tuple[Array, Array]:
     pipeline = Pipeline(Policy())
     pipeline.set_model((spec, engine))
-    alarms = [watch.alarm for watch in pipeline.watches if watch.id.source is Source.MODEL]
+    alarms = [watch.alarm for watch in pipeline.monitors if watch.id.source is Source.MODEL]
     probabilities, sounding = [], []
     for done, (now, readings) in enumerate(timeline.reports()):
         if done % 5000 == 0:

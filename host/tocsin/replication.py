@@ -15,8 +15,8 @@ from tocsin.report.paper import render_paper
 from tocsin.training.faults import SCENARIOS
 from tocsin.training.request import Request
 from tocsin.training.train import train
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.files import write_atomically
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.files import write_atomically
 
 PAGE, _FIGURES = "paper.html", "paper.json"
 OURS = "default"

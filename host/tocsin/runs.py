@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from tocsin.records.table import Source
-from tocsin_edge.errors import TocsinError, located
-from tocsin_edge.files import write_atomically
-from tocsin_edge.schema import decode, encode
-from tocsin_edge.spec import ModelAlarm, ModelSpec, Projection, Rise
+from tocsin_edge.base.errors import TocsinError, located
+from tocsin_edge.base.files import write_atomically
+from tocsin_edge.base.schema import decode, encode
+from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec, Projection, Rise
 from tocsin_firmware import ir, storage
 from tocsin_firmware.model import CompiledModel
 from tocsin_firmware.verify import Evidence

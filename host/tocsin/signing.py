@@ -13,11 +13,11 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from securesystemslib.signer import CryptoSigner
 
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.files import write_atomically
 from tocsin_edge.bundles import format as bundles
 from tocsin_edge.bundles.keys import format_public_key, public_key, read_public_key
 from tocsin_edge.bundles.manifest import Rekey, Signed
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.files import write_atomically
 
 PASSPHRASE_VARIABLE = "TOCSIN_PASSPHRASE"
 

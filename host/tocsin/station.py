@@ -20,9 +20,9 @@ from tocsin.records.options import DEFAULTS, ReadOptions
 from tocsin.records.table import read_table
 from tocsin.records.timeline import Timeline, read_as_written
 from tocsin.records.timestamps import time_columns
-from tocsin_edge.errors import TocsinError, suggest
-from tocsin_edge.sensors.values import TIME_FIELD
-from tocsin_edge.times import format_time
+from tocsin_edge.base.errors import TocsinError, suggest
+from tocsin_edge.base.readings import TIME_FIELD
+from tocsin_edge.base.times import format_time
 
 _POLL_S = 0.02
 _SETTLE_S = 0.3  # a reader throws away whatever arrives while it sets up the port

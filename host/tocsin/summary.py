@@ -7,8 +7,8 @@ from tocsin import survey_summary
 from tocsin.runs import Run
 from tocsin.training.faults import SCENARIOS
 from tocsin.training.floods import FEWEST_FLOODS, SHORTEST_WARNING
-from tocsin_edge.channels import Kind
-from tocsin_edge.times import format_duration
+from tocsin_edge.base.times import format_duration
+from tocsin_edge.core.portable.channels import ChannelKind
 
 Metrics = Mapping[str, Any]
 
@@ -54,7 +54,10 @@ def summarise(run: Run) -> str:
     if run.rule:
         lines.append(f"The best simple rule: {run.rule.text}")
     channels = run.spec.inputs.channels if run.spec else ()
-    for kind, words in ((Kind.INCREMENT, "Summed as increments"), (Kind.EVENT, "Taken as events")):
+    for kind, words in (
+        (ChannelKind.INCREMENT, "Summed as increments"),
+        (ChannelKind.EVENT, "Taken as events"),
+    ):
         if names := [channel.name for channel in channels if channel.kind is kind]:
             lines.append(f"{words}: {', '.join(names)}")
     lines += survey_summary.choices(run)

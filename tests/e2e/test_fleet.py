@@ -19,9 +19,9 @@ from tests.support.commands import TOCSIN, edge, eventually, refusal, tocsin
 from tests.support.gateways import HIGH, LOW, RULE, gateway, reseal, sabotaged, write_config
 from tocsin.fleet import overview
 from tocsin.station import Station
+from tocsin_edge.bundles.engines import Engine
 from tocsin_edge.bundles.format import take_apart
 from tocsin_edge.bundles.loading import needed_parts
-from tocsin_edge.engines import Engine
 from tocsin_edge.fleet.client import new_client
 from tocsin_edge.fleet.outbox import records_after
 from tocsin_edge.fleet.topics import Cursor

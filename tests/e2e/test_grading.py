@@ -10,7 +10,7 @@ import pytest
 from tests.support import surveys
 from tests.support.commands import EDGE, edge, refusal, tocsin
 from tests.support.gateways import write_config
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.grading import severities
 
 

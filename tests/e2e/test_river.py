@@ -15,7 +15,7 @@ import tocsin_edge
 from tests.support import needs
 from tests.support.commands import edge, json_lines, run, tocsin
 from tests.support.gateways import JSON_SENSOR, gateway, write_config
-from tocsin_edge.times import format_time, parse_time
+from tocsin_edge.base.times import format_time, parse_time
 
 LIMIT = 150
 

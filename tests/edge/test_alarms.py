@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tocsin_edge.alarms import Alarm, Change, Demand
+from tocsin_edge.core.portable.alarms import Alarm, Change, Demand
 
 DEMANDS = {"0": Demand.OFF, "1": Demand.ON, "!": Demand.AT_ONCE, "?": Demand.UNKNOWN}
 

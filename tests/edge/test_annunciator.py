@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tocsin_edge.alarms import Alarm, Change, Demand
-from tocsin_edge.annunciator import Annunciator
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.core.annunciator import Annunciator
+from tocsin_edge.core.portable.alarms import Alarm, Change, Demand
 
 DEMANDS = {"0": Demand.OFF, "1": Demand.ON, "?": Demand.UNKNOWN}
 

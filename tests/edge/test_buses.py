@@ -14,7 +14,7 @@ from tests.support.commands import edge, eventually
 from tests.support.devices import device
 from tests.support.gateways import RULE, gateway, write_config
 from tocsin_edge.config import load_config
-from tocsin_edge.sensors.crc import crc_text
+from tocsin_edge.sensors.protocols.crc import crc_text
 
 SENSOR = '[[sensor]]\nport = "port"\nbaud = 9600\ninterval = "100ms"\ntimeout = "300ms"\n'
 # Name: its type, its order, its registers as they arrive, and its value.

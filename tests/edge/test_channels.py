@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tocsin_edge.channels import Channel, Kind, Quality, kind_from_name
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.features import Feature, FeatureSet, Op, Scale
-from tocsin_edge.history import History
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.core.portable.channels import Channel, ChannelKind, Quality, kind_from_name
+from tocsin_edge.core.portable.features import Feature, FeatureSet, Op, Scale
+from tocsin_edge.core.portable.history import History
 
 HOUR = 3600.0
 
@@ -20,7 +20,7 @@ def history(kind, readings, hold=6 * HOUR, span=24 * HOUR):
 
 
 def test_a_level_is_held_with_its_age_and_then_expires():
-    level = history(Kind.LEVEL, [(0, 1.0), (1, 1.5)])
+    level = history(ChannelKind.LEVEL, [(0, 1.0), (1, 1.5)])
     seen = [
         (level.value(h * HOUR), level.age(h * HOUR), level.quality(h * HOUR))
         for h in (1, 1.5, 2, 7)
@@ -33,48 +33,48 @@ def test_a_level_is_held_with_its_age_and_then_expires():
 
 
 def test_a_held_value_does_not_make_a_rising_river_look_level():
-    assert history(Kind.LEVEL, [(0, 1.0), (1, 1.5)]).change(3 * HOUR, HOUR) == 0.5
+    assert history(ChannelKind.LEVEL, [(0, 1.0), (1, 1.5)]).change(3 * HOUR, HOUR) == 0.5
 
 
 def test_a_change_bridges_a_dropout_but_not_an_outage():
-    assert history(Kind.LEVEL, [(0, 1.0), (2, 2.0)]).change(2 * HOUR, HOUR) == 0.5
-    level = history(Kind.LEVEL, [(0, 1.0), (10, 2.0)])
+    assert history(ChannelKind.LEVEL, [(0, 1.0), (2, 2.0)]).change(2 * HOUR, HOUR) == 0.5
+    level = history(ChannelKind.LEVEL, [(0, 1.0), (10, 2.0)])
     assert isnan(level.change(10 * HOUR, 3 * HOUR))
     assert level.change(10 * HOUR, 10 * HOUR) == 1.0
 
 
 def test_one_odd_reading_from_a_fast_sensor_is_its_value_but_no_rise():
-    level = history(Kind.LEVEL, [*((minute / 60, 1.0) for minute in range(120)), (2, 1.6)])
+    level = history(ChannelKind.LEVEL, [*((minute / 60, 1.0) for minute in range(120)), (2, 1.6)])
     assert level.value(2 * HOUR) == 1.6
     assert level.change(2 * HOUR, HOUR) == pytest.approx(0.1)
 
 
 def test_an_increment_covers_the_interval_that_ends_at_its_time():
-    rain = history(Kind.INCREMENT, [(1, 1.0), (2, 2.0), (3, 4.0)])
+    rain = history(ChannelKind.INCREMENT, [(1, 1.0), (2, 2.0), (3, 4.0)])
     assert [rain.total(3 * HOUR, hours * HOUR) for hours in (1, 2, 3)] == [4.0, 6.0, 7.0]
     assert isnan(rain.total(3 * HOUR, 4 * HOUR))
 
 
 def test_an_increment_is_never_held_or_counted_twice():
-    rain = history(Kind.INCREMENT, [(1, 1.0), (2, 2.0), (2, 2.0)])
+    rain = history(ChannelKind.INCREMENT, [(1, 1.0), (2, 2.0), (2, 2.0)])
     assert isnan(rain.total(3 * HOUR, HOUR))
     assert rain.total(3 * HOUR, 3 * HOUR) == 3.0
     assert rain.quality(3 * HOUR) is Quality.WAITING
 
 
 def test_rain_windows_that_span_an_outage_are_missing():
-    rain = history(Kind.INCREMENT, [(1, 5.0), (10, 1.0), (11, 1.0)])
+    rain = history(ChannelKind.INCREMENT, [(1, 5.0), (10, 1.0), (11, 1.0)])
     assert rain.total(11 * HOUR, 2 * HOUR) == 2.0
     assert isnan(rain.total(11 * HOUR, 11 * HOUR))
 
 
 def test_a_fast_gauge_does_not_fill_a_window_in_its_first_minute():
-    rain = history(Kind.INCREMENT, [(0, 0.1), (1 / 60, 0.1)])
+    rain = history(ChannelKind.INCREMENT, [(0, 0.1), (1 / 60, 0.1)])
     assert isnan(rain.total(60, HOUR))
 
 
 def test_an_event_is_not_held_and_its_silence_is_normal():
-    quake = history(Kind.EVENT, [(0, 5.5)], hold=0.0)
+    quake = history(ChannelKind.EVENT, [(0, 5.5)], hold=0.0)
     assert quake.value(0) == 5.5
     assert isnan(quake.value(0.2))
     assert not quake.is_missing(1e9)
@@ -83,7 +83,7 @@ def test_an_event_is_not_held_and_its_silence_is_normal():
 @pytest.mark.parametrize("period", [10, 60, 900, 3599, 3600])
 @pytest.mark.parametrize("start", [0, 1234.5, 1.7e9])
 def test_features_and_memory_do_not_depend_on_the_rate_or_the_clock(period, start):
-    level, rain = history(Kind.LEVEL, []), history(Kind.INCREMENT, [])
+    level, rain = history(ChannelKind.LEVEL, []), history(ChannelKind.INCREMENT, [])
     for elapsed in range(0, int(50.4 * HOUR), period):
         now = start + elapsed
         level.add(now, 0.1 * elapsed / HOUR)
@@ -96,7 +96,7 @@ def test_features_and_memory_do_not_depend_on_the_rate_or_the_clock(period, star
 
 @given(st.lists(st.none() | st.integers(0, 50), min_size=1, max_size=80), st.integers(1, 24))
 def test_totals_equal_a_plain_sum_whenever_they_are_given(amounts, hours):
-    rain = history(Kind.INCREMENT, [(h, a) for h, a in enumerate(amounts) if a is not None])
+    rain = history(ChannelKind.INCREMENT, [(h, a) for h, a in enumerate(amounts) if a is not None])
     total = rain.total((len(amounts) - 1) * HOUR, hours * HOUR)
     if None not in amounts and hours <= len(amounts):
         assert not isnan(total)
@@ -113,16 +113,19 @@ def derived(kind, readings, feature, scale):
 def test_growth_and_bend_are_ratios_of_heights(sign):
     scale, level = Scale(10.0, 0.5, sign), [(h, 10 + sign * v) for h, v in enumerate([-3, 1, 2, 6])]
     growth, bend = Feature("c", Op.GROWTH, HOUR), Feature("c", Op.BEND, HOUR)
-    assert derived(Kind.LEVEL, level, growth, scale) == 3.0
-    assert derived(Kind.LEVEL, level, bend, scale) == 1.5
-    assert derived(Kind.LEVEL, level[:2], growth, scale) == 2.0  # from below the datum
-    assert derived(Kind.LEVEL, level[:2], bend, scale) is nan
+    assert derived(ChannelKind.LEVEL, level, growth, scale) == 3.0
+    assert derived(ChannelKind.LEVEL, level, bend, scale) == 1.5
+    assert derived(ChannelKind.LEVEL, level[:2], growth, scale) == 2.0  # from below the datum
+    assert derived(ChannelKind.LEVEL, level[:2], bend, scale) is nan
 
 
 def test_earlier_rain_leaves_out_the_latest():
     earlier = Feature("c", Op.EARLIER, 3 * HOUR, HOUR)
     assert earlier.name == "earlier(c, 1h to 3h)"
-    assert derived(Kind.INCREMENT, list(enumerate([1.0, 2.0, 4.0, 8.0])), earlier, Scale()) == 6.0
+    assert (
+        derived(ChannelKind.INCREMENT, list(enumerate([1.0, 2.0, 4.0, 8.0])), earlier, Scale())
+        == 6.0
+    )
 
 
 def test_a_derived_feature_must_follow_its_sources():
@@ -133,7 +136,7 @@ def test_a_derived_feature_must_follow_its_sources():
 
 
 def test_history_that_is_too_coarse_for_a_new_model_is_not_used():
-    level = History(Channel("c", Kind.LEVEL, 6 * HOUR))
+    level = History(Channel("c", ChannelKind.LEVEL, 6 * HOUR))
     for hour, value in enumerate([0.0, 0.0, 0.0, 9.0]):
         level.add(hour * HOUR, value)
     level.configure(level.channel, HOUR, 6 * HOUR)
@@ -145,10 +148,10 @@ def test_history_that_is_too_coarse_for_a_new_model_is_not_used():
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        (Kind.INCREMENT, ["rain_mm", "Rainfall (mm)", "upRainTot", "PRECIP", "Rain_mm_Tot"]),
-        (Kind.EVENT, ["magnitude", "seismic_depth_km", "quake"]),
+        (ChannelKind.INCREMENT, ["rain_mm", "Rainfall (mm)", "upRainTot", "PRECIP", "Rain_mm_Tot"]),
+        (ChannelKind.EVENT, ["magnitude", "seismic_depth_km", "quake"]),
         (
-            Kind.LEVEL,
+            ChannelKind.LEVEL,
             ["level_m", "drain_level", "strain", "rain_rate", "rain_cumulative", "rain mm/h"],
         ),
     ],

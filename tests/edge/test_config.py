@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.gateways import JSON_SENSOR
 from tests.support.needs import ROOT
+from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.config import load_config
-from tocsin_edge.errors import TocsinError
 
 LEAST = '[gateway]\nname = "weir"\nstate_dir = "state"\n'
 RULE = '[[alarm]]\nname = "high"\nchannel = "level_m"\n'

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tocsin_edge.counters import Counter
+from tocsin_edge.core.portable.counters import Counter
 
 STEADY = [110, 111, 113, 115]
 

@@ -30,7 +30,7 @@ from tests.support.gateways import (
 from tocsin.station import Station
 from tocsin_edge.config import load_config
 from tocsin_edge.sensors.port import Silence
-from tocsin_edge.store.saved import load_state
+from tocsin_edge.store.restore import load_state
 
 
 def sounds(running, port):

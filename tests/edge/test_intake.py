@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from tests.edge.test_pipeline import SPEC
-from tocsin_edge.channels import Channel, Kind
-from tocsin_edge.conversions import ChannelSettings as Settings
-from tocsin_edge.intake import Intake
-from tocsin_edge.policy import Policy
-from tocsin_edge.rules import Rule
-from tocsin_edge.sensors.values import Quantity, to_report
+from tocsin_edge.base.readings import Quantity, to_report
+from tocsin_edge.core.channel_settings import ChannelSettings as Settings
+from tocsin_edge.core.intake import Intake
+from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
+from tocsin_edge.core.rules import Rule
 
 
 def take(intake, now=0.0, **fields):
@@ -98,7 +98,7 @@ def with_channel(channel):
 
 def test_a_value_in_another_unit_than_the_models_is_refused():
     intake = Intake(Policy())
-    intake.set_model(with_channel(Channel("level", Kind.LEVEL, 30.0, unit="m")))
+    intake.set_model(with_channel(Channel("level", ChannelKind.LEVEL, 30.0, unit="m")))
     assert take(intake, level=Quantity("320", "cm")) == {}
     assert "sends cm, not m" in intake.troubles()["level"]
     assert take(intake, level=Quantity("3.2", "metres")) == {"level": 3.2}
@@ -107,5 +107,5 @@ def test_a_value_in_another_unit_than_the_models_is_refused():
 
 def test_a_model_trained_on_a_running_total_has_it_counted():
     intake = Intake(Policy())
-    intake.set_model(with_channel(Channel("rain", Kind.INCREMENT, 30.0, counter=True)))
+    intake.set_model(with_channel(Channel("rain", ChannelKind.INCREMENT, 30.0, counter=True)))
     assert sum(take(intake, n, rain=t).get("rain", 0) for n, t in enumerate([50, 51, 52, 52])) == 2

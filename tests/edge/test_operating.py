@@ -13,11 +13,10 @@ from tests.support import needs
 from tests.support.commands import EDGE, edge, eventually, refusal
 from tests.support.devices import device
 from tests.support.gateways import HIGH, JSON_SENSOR, LOW, RULE, gateway, write_config
-from tocsin_edge import probe
 from tocsin_edge.config import load_config
-from tocsin_edge.sensors import devices
+from tocsin_edge.sensors import devices, probe
+from tocsin_edge.sensors.base import SerialPort
 from tocsin_edge.sensors.lines import Decoder
-from tocsin_edge.sensors.settings import SerialPort
 
 SIREN = '[[output]]\ntype = "command"\ncommand = ["true"]\n'
 

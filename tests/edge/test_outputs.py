@@ -12,13 +12,13 @@ from tests.support import needs
 from tests.support.commands import EDGE, edge, eventually, json_lines, refusal
 from tests.support.devices import Modem, device
 from tests.support.gateways import HIGH, LOW, RULE, gateway, write_config
-from tocsin_edge import actions
-from tocsin_edge.clocks import SystemClock
+from tocsin_edge.base.clocks import SystemClock
+from tocsin_edge.base.readings import to_report
 from tocsin_edge.config import load_config
-from tocsin_edge.core import Core
-from tocsin_edge.outputs import courier as couriers
-from tocsin_edge.sensors.settings import Counts
-from tocsin_edge.sensors.values import to_report
+from tocsin_edge.outputs import delivery as couriers
+from tocsin_edge.runtime import operator_actions
+from tocsin_edge.runtime.state import GatewayState
+from tocsin_edge.sensors.base import Counts
 
 AWKWARD = "$(touch oops) `x` <b>&\"'; \x1a"
 LOGGER = """import os, sys
@@ -38,7 +38,7 @@ class Bench:
         write_config(text)
         config = load_config(Path("gateway.toml"))
         self.couriers = [couriers.Courier(output) for output in config.output]
-        self.core = Core(config, SystemClock(), self.offer)
+        self.core = GatewayState(config, SystemClock(), self.offer)
 
     def offer(self, message, _):
         for courier in self.couriers * ("drill" not in message):
@@ -98,15 +98,15 @@ def test_pins_follow_hazards_with_their_own_polarity(pins):
     bench.core.tick({"storage-fault": "full"})
     assert levels() == [0, 1, 0]
     bench.read(level_m=4)
-    actions.acknowledge(bench.core, "storage-fault", "me")
+    operator_actions.acknowledge(bench.core, "storage-fault", "me")
     assert levels() == [1, 0, 0]
-    actions.acknowledge(bench.core, "high", "me")
+    operator_actions.acknowledge(bench.core, "high", "me")
     assert levels() == [0, 0, 0]
     bench.read(level_m=6)
     assert levels() == [1, 0, 1]
-    actions.shelve(bench.core, "worse", "me", 60)
+    operator_actions.shelve(bench.core, "worse", "me", 60)
     assert levels() == [0, 0, 0]
-    actions.shelve(bench.core, "worse", "me", 0)
+    operator_actions.shelve(bench.core, "worse", "me", 0)
     assert levels() == [1, 0, 1]
     bench.read(level_m=1)
     assert levels() == [0, 1, 0]
@@ -123,7 +123,7 @@ def test_a_command_gets_awkward_text_as_data():
 
 def test_an_alarm_that_came_and_went_on_the_shelf_is_sent_to_nobody(server):
     bench = Bench(RULE + output("webhook", url=server.url))
-    actions.shelve(bench.core, "high", "me", 60)
+    operator_actions.shelve(bench.core, "high", "me", 60)
     bench.read(level_m=4)
     bench.read(level_m=1)
     bench.settle()
@@ -181,7 +181,7 @@ def test_cap_messages_are_valid_and_say_what_happened(server):
     for level in (4, 1):
         bench.read(level_m=level)
     bench.settle()
-    actions.drill(bench.core, bench.couriers, [], 0)
+    operator_actions.drill(bench.core, bench.couriers, [], 0)
     posted = [etree.fromstring(body) for *_, body in server.taken]
     written = [etree.parse(path) for path in Path("cap").iterdir()]
     assert len(written) == 4

@@ -3,24 +3,24 @@ from dataclasses import replace
 
 import pytest
 
-from tocsin_edge.alarms import AlarmId, Source
-from tocsin_edge.channels import Channel, Kind
-from tocsin_edge.conversions import ChannelSettings
-from tocsin_edge.features import Feature, FeatureSet, Op
-from tocsin_edge.pipeline import MAX_CHANNELS, Pipeline
-from tocsin_edge.policy import AlarmOverride, Policy
-from tocsin_edge.rules import Rule
-from tocsin_edge.spec import Comparison, Condition, Forecast, ModelAlarm, ModelSpec
+from tocsin_edge.core.channel_settings import ChannelSettings
+from tocsin_edge.core.pipeline import MAX_CHANNELS, Pipeline
+from tocsin_edge.core.policy import AlarmOverride, Policy
+from tocsin_edge.core.portable.alarms import AlarmId, Source
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
+from tocsin_edge.core.portable.features import Feature, FeatureSet, Op
+from tocsin_edge.core.portable.spec import Condition, Forecast, ModelAlarm, ModelSpec, Operator
+from tocsin_edge.core.rules import Rule
 
 SPEC = ModelSpec(
     FeatureSet(
         10.0,
-        (Channel("level", Kind.LEVEL, 30.0), Channel("wind", Kind.LEVEL, 30.0)),
+        (Channel("level", ChannelKind.LEVEL, 30.0), Channel("wind", ChannelKind.LEVEL, 30.0)),
         (Feature("level", Op.VALUE), Feature("level", Op.CHANGE, 10.0), Feature("wind", Op.VALUE)),
     ),
     ("0", "1"),
     (ModelAlarm("warning", "1", 0.5, 0.0, 0.0, ("level",)),),
-    Forecast(Condition("level", Comparison.AT_LEAST, 3.2), 60.0),
+    Forecast(Condition("level", Operator.AT_LEAST, 3.2), 60.0),
 )
 WARNING = AlarmId(Source.MODEL, "warning")
 

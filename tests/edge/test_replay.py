@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.gateways import write_config
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.cli.replay import replay
 from tocsin_edge.config import load_config
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.replay import replay
 
 CLEAN = (
     "time,level_m,note\n2024-01-01 00:00,1.5,a\n2024-01-01 01:00,3.5,b\n2024-01-01 02:00,2.5,c\n"

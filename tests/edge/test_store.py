@@ -7,10 +7,10 @@ import pytest
 
 from tests.support.commands import EDGE, edge, json_lines, refusal, tocsin
 from tests.support.gateways import HIGH, LOW, RULE, gateway, write_config
-from tocsin_edge.clocks import Moment
-from tocsin_edge.intake import Taken
+from tocsin_edge.base.clocks import Moment
+from tocsin_edge.core.intake import Taken
 from tocsin_edge.store.database import Batch, Database, reading
-from tocsin_edge.store.journal import Journal
+from tocsin_edge.store.write_buffer import WriteBuffer
 
 STORE = Path("store.sqlite")
 
@@ -44,7 +44,7 @@ def test_a_storm_of_alarms_fills_neither_the_disk_nor_the_readings_place():
 
 def test_memory_is_bounded_while_the_disk_is_away():
     moment = Moment("", 0.0, 0.0, "trusted")
-    journal = Journal(moment)
+    journal = WriteBuffer(moment)
     for _ in range(40):
         journal.add_rows(
             [(0.0, Taken([(os.urandom(600).hex(), 1.0)], [])) for _ in range(250)],

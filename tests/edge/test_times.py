@@ -1,7 +1,7 @@
 import pytest
 
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.times import format_duration, format_time, parse_duration, parse_time
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.times import format_duration, format_time, parse_duration, parse_time
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from tocsin_edge.units import canonical, same_unit, unit_from_name
+from tocsin_edge.base.units import canonical, same_unit, unit_from_name
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,11 @@ from tests.support.commands import EDGE, edge, eventually, refusal
 from tests.support.disks import after_power_cut, mounted
 from tests.support.gateways import HIGH, JSON_SENSOR, gateway, reseal, sabotaged, write_config
 from tocsin import signing
+from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.bundles import format as bundles
+from tocsin_edge.bundles.install import install
 from tocsin_edge.bundles.installed import load_installed
-from tocsin_edge.bundles.updating import install
 from tocsin_edge.config import load_config
-from tocsin_edge.errors import TocsinError
 
 CALM = b'{"level_m": 1.0, "rain_mm": 0}\n'
 

@@ -20,18 +20,18 @@ from tests.support import needs, nodes
 from tests.support.commands import run
 from tocsin.training import fitting_a_board
 from tocsin.training.inputs import forecast_features, present_features
-from tocsin_edge.channels import Channel, Kind
-from tocsin_edge.features import Scale
-from tocsin_edge.spec import (
-    Comparison,
+from tocsin_edge.base.times import parse_time
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
+from tocsin_edge.core.portable.features import Scale
+from tocsin_edge.core.portable.spec import (
     Condition,
     Forecast,
     ModelAlarm,
     ModelSpec,
+    Operator,
     Projection,
     Rise,
 )
-from tocsin_edge.times import parse_time
 from tocsin_firmware.boards import BOARDS
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.node.firmware import build
@@ -73,12 +73,12 @@ def sieve_rows():
 def sieve():
     """The largest flood model that training would make for an Uno, fitted on 1993."""
     channels = (
-        Channel("discharge_m3s", Kind.LEVEL, 6 * HOUR),
-        Channel("rain_mm", Kind.INCREMENT, 6 * HOUR),
-        Channel("pet_mm", Kind.LEVEL, 6 * HOUR),
+        Channel("discharge_m3s", ChannelKind.LEVEL, 6 * HOUR),
+        Channel("rain_mm", ChannelKind.INCREMENT, 6 * HOUR),
+        Channel("pet_mm", ChannelKind.LEVEL, 6 * HOUR),
     )
     scale, watched = Scale(-2.25, 2.25), ("discharge_m3s",)
-    forecast = Forecast(Condition("discharge_m3s", Comparison.AT_LEAST, 150.2), 6 * HOUR)
+    forecast = Forecast(Condition("discharge_m3s", Operator.AT_LEAST, 150.2), 6 * HOUR)
     inputs = replace(forecast_features(channels, HOUR, 6 * HOUR), scale=scale)
     room = fitting_a_board.budget(BOARDS["uno"], inputs, forecast, 1)
     x = measured_rows(room.features, sieve_rows()[8784:17544])
@@ -129,14 +129,14 @@ def wandering(count, seed=0):
 @cache
 def station(kind):
     channels = (
-        Channel("niveau é", Kind.LEVEL, 200.0),
-        Channel("rain", Kind.INCREMENT, 200.0),
-        Channel("tips", Kind.INCREMENT, 300.0, counter=True),
-        Channel("quake", Kind.EVENT, 0.0),
+        Channel("niveau é", ChannelKind.LEVEL, 200.0),
+        Channel("rain", ChannelKind.INCREMENT, 200.0),
+        Channel("tips", ChannelKind.INCREMENT, 300.0, counter=True),
+        Channel("quake", ChannelKind.EVENT, 0.0),
     )
     level, scale = channels[0].name, Scale(5.0, 0.1, -1.0)
     inputs = replace(forecast_features(channels, 60.0, 180.0), scale=scale)
-    forecast = Forecast(Condition(level, Comparison.UNDER, 0.5), 180.0)
+    forecast = Forecast(Condition(level, Operator.UNDER, 0.5), 180.0)
     alarms = (
         ModelAlarm("warning", "1", 0.4, 30.0, 120.0, (level,)),
         ModelAlarm('"advisory" */', "1", 0.2, 0.0, 0.0, (level,)),
@@ -228,11 +228,11 @@ def test_it_reads_and_refuses_the_lines_that_the_gateway_does(tmp_path):
 def quick_station():
     """Its delays are seconds, for the tests that run on a board's own clock."""
     inputs = present_features(
-        (Channel("level", Kind.LEVEL, 4.0), Channel("rain", Kind.INCREMENT, 9.0)), 1.0
+        (Channel("level", ChannelKind.LEVEL, 4.0), Channel("rain", ChannelKind.INCREMENT, 9.0)), 1.0
     )
     x = np.random.default_rng(0).random((50, len(inputs.features)), np.float32)
     fitted = XGBRegressor(n_estimators=2, n_jobs=1).fit(x, np.zeros(50))
-    forecast = Forecast(Condition("level", Comparison.AT_LEAST, 3.3), 6.0, Rise(Scale(), 9, -9))
+    forecast = Forecast(Condition("level", Operator.AT_LEAST, 3.3), 6.0, Rise(Scale(), 9, -9))
     alarms = (ModelAlarm("warning", "1", 0.5, 0.0, 2.0, ("level",)),)
     return ModelSpec(inputs, ("0", "1"), alarms, forecast), tocsin.compile(fitted, x)
 

@@ -11,9 +11,9 @@ from tocsin.training.hazards import score_hazards
 from tocsin.training.intervals import median_interval, rate_interval, share_interval
 from tocsin.training.sounding import sounding
 from tocsin.training.thresholds import Replay, Wishes
-from tocsin_edge.alarms import Alarm
-from tocsin_edge.features import FeatureSet
-from tocsin_edge.spec import Comparison, Condition, Forecast, ModelAlarm, ModelSpec
+from tocsin_edge.core.portable.alarms import Alarm
+from tocsin_edge.core.portable.features import FeatureSet
+from tocsin_edge.core.portable.spec import Condition, Forecast, ModelAlarm, ModelSpec, Operator
 
 
 class Spy:
@@ -63,7 +63,7 @@ def test_skipping_steady_stretches_equals_stepping_every_row(on_delay, off_delay
 
 
 def test_the_coming_peak_leaves_out_the_present_and_needs_enough_of_the_future():
-    forecast = Forecast(Condition("c", Comparison.AT_LEAST, 5), within=2)
+    forecast = Forecast(Condition("c", Operator.AT_LEAST, 5), within=2)
     times, values = np.arange(6.0), np.array([9, 1, 2, np.nan, 3, 1])
     np.testing.assert_array_equal(
         coming_peaks(forecast, times, values, times), [2, np.nan, 3, 3, np.nan, np.nan]
@@ -76,7 +76,7 @@ def graded_river():
     for n in range(12):
         flooded[700 * n + 100], said[700 * n + 96] = True, 0.25 + 0.06 * n
         said[700 * n + 400] = 0.03 + 0.05 * n
-    forecast = Forecast(Condition("c", Comparison.AT_LEAST, 5), 21600)
+    forecast = Forecast(Condition("c", Operator.AT_LEAST, 5), 21600)
     return Replay(forecast, Floods(times, flooded, 21600), np.where(flooded, 1.0, said))
 
 
@@ -93,7 +93,7 @@ def test_a_longer_off_delay_is_chosen_where_the_alarm_would_chatter():
     flooded[100::300] = True
     for offset in (-24, -13, -2, 11, 22):
         said[100 + offset :: 300] = 0.9
-    forecast = Forecast(Condition("c", Comparison.AT_LEAST, 5), 21600)
+    forecast = Forecast(Condition("c", Operator.AT_LEAST, 5), 21600)
     (alarm,), _ = Replay(forecast, Floods(times, flooded, 21600), said).tune(Wishes(), trust=16)
     assert alarm.off_delay == 12 * 3600
     assert graded_river().tune(Wishes(), trust=16)[0][0].off_delay == 9 * 3600

@@ -9,9 +9,9 @@ from tests.support import nodes, stations
 from tests.support.commands import TOCSIN, refusal, tocsin
 from tocsin.training import fitting_a_board
 from tocsin.training.inputs import forecast_features
-from tocsin_edge.channels import Channel, Kind
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.spec import Comparison, Condition, Forecast
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
+from tocsin_edge.core.portable.spec import Condition, Forecast, Operator
 from tocsin_firmware.boards import BOARDS
 
 
@@ -38,8 +38,8 @@ def test_an_unknown_board_is_refused(river):
 
 def test_windows_shorten_only_as_far_as_a_board_needs():
     def budget(board, count):
-        channels = tuple(Channel(f"level{n}", Kind.LEVEL, 3600.0) for n in range(count))
-        forecast = Forecast(Condition("level0", Comparison.OVER, 3.0), 21600.0)
+        channels = tuple(Channel(f"level{n}", ChannelKind.LEVEL, 3600.0) for n in range(count))
+        forecast = Forecast(Condition("level0", Operator.OVER, 3.0), 21600.0)
         features = forecast_features(channels, 3600.0, 21600.0)
         return fitting_a_board.budget(BOARDS[board], features, forecast, 1).features
 

@@ -11,7 +11,7 @@ from tocsin import evaluation, replication, runs, signing, worlds
 from tocsin.bundling import bundle
 from tocsin.prediction import predict
 from tocsin.training.stress import Effort
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 
 @pytest.fixture(scope="module")

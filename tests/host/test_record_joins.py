@@ -9,7 +9,7 @@ from tocsin.records.options import ReadOptions
 from tocsin.records.table import read_table
 from tocsin.training.columns import choose_columns
 from tocsin.training.request import Request
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 nan = np.nan
 

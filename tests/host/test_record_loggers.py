@@ -17,7 +17,7 @@ from tocsin.records.timestamps import time_columns
 from tocsin.records.writing import write_csv
 from tocsin.training.columns import choose_columns
 from tocsin.training.request import Request
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 TOA5_HEAD = """"TOA5","Weir","CR300","77","Std.10","CPU:weir.CR300","1","Hourly"
 "TIMESTAMP","RECORD","Lvl","Rain_Tot"

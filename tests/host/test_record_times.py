@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.records import minutes, saved, timeline
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 
 def read(header, *stamps, **options):

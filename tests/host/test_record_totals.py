@@ -13,8 +13,8 @@ from tocsin.records.table import read_table
 from tocsin.records.timeline import read_timeline
 from tocsin.training.columns import choose_columns, describe_channels
 from tocsin.training.request import Request
-from tocsin_edge.channels import Channel, Kind
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
 
 RAIN = np.tile([0, 0, 1, 3, 2, 0, 0, 0, 1, 0, 0, 0], 8)
 TOTAL = 115 + RAIN.cumsum()
@@ -29,7 +29,7 @@ def learned(name, values, **told):
 
 
 def scored(values, was_total, name="rain_mm", **options):
-    channel = Channel(name, Kind.INCREMENT, 21600, unit="mm", counter=was_total)
+    channel = Channel(name, ChannelKind.INCREMENT, 21600, unit="mm", counter=was_total)
     return timeline(saved(hourly(**{name: values})), [channel], **options).channels[name]
 
 
@@ -37,7 +37,7 @@ def scored(values, was_total, name="rain_mm", **options):
 @pytest.mark.parametrize("values", [RAIN, TOTAL, DAILY], ids=["increments", "total", "daily"])
 def test_the_readings_decide_the_form_and_features_are_always_on_increments(name, values):
     channel, found = learned(name, values)
-    assert (channel.kind, channel.unit) == (Kind.INCREMENT, "mm")
+    assert (channel.kind, channel.unit) == (ChannelKind.INCREMENT, "mm")
     assert channel.counter == (values is not RAIN)
     assert found[5:].tolist() == RAIN[5:].tolist()
     assert np.nansum(found) == RAIN.sum()
@@ -58,12 +58,12 @@ def test_the_readings_decide_the_form_and_features_are_always_on_increments(name
     ],
 )
 def test_rates_rolling_sums_and_lookalikes_are_levels(name):
-    assert learned(name, RAIN)[0].kind is Kind.LEVEL
+    assert learned(name, RAIN)[0].kind is ChannelKind.LEVEL
 
 
 def test_what_the_user_says_wins():
     channel, found = learned("rain_mm", TOTAL, level=["rain_mm"])
-    assert (channel.kind, channel.counter, found[0]) == (Kind.LEVEL, False, 115)
+    assert (channel.kind, channel.counter, found[0]) == (ChannelKind.LEVEL, False, 115)
     assert not learned("rain_mm", TOTAL, increment=["rain_mm"])[0].counter
     assert scored([0, 1, 3], True, increment=["rain_mm"]).tolist() == [0, 1, 3]
     assert scored([115, 115], False, counter=["rain_mm"])[1] == 0
@@ -93,8 +93,8 @@ def test_short_and_dry_files_are_right_or_refused():
 def test_a_unit_that_differs_from_training_is_an_error():
     paths = saved("time,level\n,cm\n2024-03-13,150\n")
     with pytest.raises(TocsinError, match="level is in 'cm', but the model learned it in 'm'"):
-        timeline(paths, [Channel("level", Kind.LEVEL, 1, unit="m")])
-    assert timeline(paths, [Channel("level", Kind.LEVEL, 1, unit="centimetres")]).channels
+        timeline(paths, [Channel("level", ChannelKind.LEVEL, 1, unit="m")])
+    assert timeline(paths, [Channel("level", ChannelKind.LEVEL, 1, unit="centimetres")]).channels
 
 
 @pytest.mark.parametrize("file", ["yellow_ion_us", "sieve_fornacina_it", "nakdong_samrangjin_kr"])
@@ -102,15 +102,15 @@ def test_no_stretch_of_real_rain_is_taken_for_the_other_form(file):
     table = read_table([needs.shared(f"data/rivers/{file}.csv")])
     rain = np.nan_to_num(table.numbers("rain_mm"))
     times = np.arange(len(rain)) * 3600.0
-    assert kind_of(table, "rain_mm", times, rain) == (Kind.INCREMENT, False)
-    assert kind_of(table, "rain_mm", times, rain.cumsum()) == (Kind.INCREMENT, True)
+    assert kind_of(table, "rain_mm", times, rain) == (ChannelKind.INCREMENT, False)
+    assert kind_of(table, "rain_mm", times, rain.cumsum()) == (ChannelKind.INCREMENT, True)
     random, answered, wrong = np.random.default_rng(0), 0, []
     for _ in range(400):
         start, length = random.integers(len(rain) - 999), random.choice([3, 12, 48, 200, 999])
         part = rain[start : start + length]
         for values, truth in ((part, False), (part.cumsum(), True), (115 + part.cumsum(), True)):
             for counter in (False, True):
-                channel = Channel("rain_mm", Kind.INCREMENT, 1, counter=counter)
+                channel = Channel("rain_mm", ChannelKind.INCREMENT, 1, counter=counter)
                 with suppress(TocsinError):
                     if is_total(table, channel, values) != truth and values[:-1].any():
                         wrong.append((counter, truth, values[values > 0][:14].tolist()))

@@ -20,7 +20,7 @@ from tocsin.records import limits
 from tocsin.records.options import ReadOptions
 from tocsin.records.table import read_table
 from tocsin.records.writing import write_csv
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 HEADER = "time,level_m,rain_mm\n"
 ROWS = ["2024-03-13 00:00,1.5,0.2\n", "2024-03-13 01:00,,0.4\n", "2024-03-13 13:00,-2.25,0\n"]

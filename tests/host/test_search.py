@@ -20,7 +20,7 @@ from tocsin.training.surveys import search as searching
 from tocsin.training.surveys.reading import read_survey
 from tocsin.training.surveys.steps import Steps
 from tocsin.training.train import start_job
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 DEPTHS = Search(folds=2, space={"max_depth": [1, 4, 2, None]})
 

@@ -12,8 +12,8 @@ from tocsin.records.timeline import Timeline
 from tocsin.training import feeds, rows
 from tocsin.training.faults import SCENARIOS, held
 from tocsin.training.stress import Effort, under_stress
-from tocsin_edge.channels import Kind, kind_from_name
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.core.portable.channels import ChannelKind, kind_from_name
 
 HOURS = np.arange(9600)
 
@@ -91,7 +91,7 @@ def test_leaving_out_readings_that_no_row_looks_back_to_changes_nothing(feed):
     under_stress(
         feed, wanted, clean, lambda x: seen.append(x) or {}, Effort([0.3], 1), lambda *_: 0
     )
-    assert feed.kinds == {"level_m": Kind.LEVEL, "rain_mm": Kind.INCREMENT}
+    assert feed.kinds == {"level_m": ChannelKind.LEVEL, "rain_mm": ChannelKind.INCREMENT}
     for scenario, found in zip(SCENARIOS.values(), seen[-len(SCENARIOS) :], strict=True):
         whole = scenario.apply(feed.timeline, feed.kinds, 0.3, 0)
         np.testing.assert_array_equal(found, feed.measure(whole, wanted))

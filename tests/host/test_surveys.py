@@ -33,7 +33,7 @@ from tocsin.training.surveys.learning import PAPER_STEPS
 from tocsin.training.surveys.reading import read_survey
 from tocsin.training.surveys.steps import ENCODINGS, Steps
 from tocsin.training.train import start_job
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 
 def rows_of(frame, with_steps):

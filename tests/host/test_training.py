@@ -17,7 +17,7 @@ from tocsin.summary import summarise
 from tocsin.training.floods import Floods
 from tocsin.training.request import Request
 from tocsin.training.train import train
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 WARN = {"warn": "level_m >= 3", "within": "6h"}
 

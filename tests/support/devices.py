@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tocsin_edge.sensors.lines import Decoder
-from tocsin_edge.sensors.protocols import PROTOCOLS
+from tocsin_edge.sensors.registry import PROTOCOLS
 
 LINE_PROTOCOLS = {name: {} for name in ("json", "csv", "keyvalue", "nmea", "wxt")}
 LINE_PROTOCOLS["regex"] = {"pattern": (r"R(?P<a>.+)",)}

@@ -9,10 +9,10 @@ from pathlib import Path
 from tests.support import commands
 from tocsin import runs
 from tocsin.signing import load_signer
-from tocsin_edge import control
 from tocsin_edge.bundles import format as bundles
+from tocsin_edge.bundles.engines import runnable_architectures
 from tocsin_edge.bundles.manifest import native_part
-from tocsin_edge.engines import runnable_architectures
+from tocsin_edge.runtime import control_socket
 from tocsin_edge.store.database import reading
 from tocsin_firmware.toolchain import shared_library
 
@@ -54,7 +54,7 @@ class Running:
         self.process, self.folder = process, Path.cwd()
 
     def status(self):
-        return control.ask(self.folder / "state", "status") or {}
+        return control_socket.ask(self.folder / "state", "status") or {}
 
     def changes(self, source=None):
         text = (self.folder / "alarms.jsonl").read_text()
@@ -74,7 +74,7 @@ class Running:
         commands.eventually(lambda: len(self.stored()) >= count)
 
     def ask(self, command, **details):
-        return control.tell(self.folder / "state", command, **details)
+        return control_socket.tell(self.folder / "state", command, **details)
 
     def await_model(self, version):
         commands.eventually(lambda: self.status().get("model", {}).get("version") == version)

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.support import needs
-from tocsin_edge.alarms import Source
-from tocsin_edge.clocks import ReadingsClock
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.intake import Intake
-from tocsin_edge.pipeline import Pipeline
-from tocsin_edge.policy import Policy
-from tocsin_edge.sensors.json_lines import JsonSensor
+from tocsin_edge.base.clocks import ReadingsClock
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.core.intake import Intake
+from tocsin_edge.core.pipeline import Pipeline
+from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.portable.alarms import Source
 from tocsin_edge.sensors.lines import Decoder
+from tocsin_edge.sensors.protocols.json_lines import JsonSensor
 
 HERE = Path(__file__).parent
 MACHINES = {"microbit": "microbit", "stm32f4": "netduinoplus2"}

@@ -8,7 +8,7 @@ from tocsin.records.options import ReadOptions
 from tocsin.records.table import read_table
 from tocsin.records.timeline import read_timeline
 from tocsin.records.timestamps import time_columns
-from tocsin_edge.times import format_time
+from tocsin_edge.base.times import format_time
 
 
 def saved(*texts, **named):

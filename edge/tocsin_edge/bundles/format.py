@@ -20,9 +20,9 @@ from securesystemslib import exceptions
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import Key, Signer
 
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.schema import decode, encode
 from tocsin_edge.bundles.manifest import KINDS, Part, Signed
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.schema import decode, encode
 
 FORMAT = 1
 MAX_BUNDLE_BYTES = 256 << 20

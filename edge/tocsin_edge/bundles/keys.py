@@ -6,7 +6,7 @@ from pathlib import Path
 
 from securesystemslib.signer import SSlibKey
 
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 _TAG = "tocsin-ed25519-v1"
 

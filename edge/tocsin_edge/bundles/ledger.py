@@ -9,8 +9,8 @@ a stolen key can neither outbid a spare nor drop it.
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.bundles.manifest import Grader, Manifest, Rekey, Rollback, Signed
-from tocsin_edge.errors import TocsinError
 
 FORMAT = 1
 INSTALLED, IN_SHADOW, ROLLED_BACK = "installed", "in shadow", "rolled back"
@@ -19,7 +19,7 @@ _KEPT_OUTCOMES = 16
 
 
 @dataclass(frozen=True)
-class Entry:
+class InstalledModel:
     version: int
     digest: str
     on_trial: bool = True
@@ -32,13 +32,13 @@ class Entry:
         return f"{'grader-' * self.grades}{self.version}-{self.digest[:16]}.tocsin"
 
 
-def entry_for(signed: Signed, digest: str) -> Entry:
-    return Entry(signed.version, digest, grades=isinstance(signed, Grader))
+def entry_for(signed: Signed, digest: str) -> InstalledModel:
+    return InstalledModel(signed.version, digest, grades=isinstance(signed, Grader))
 
 
 @dataclass(frozen=True)
 class Shadow:
-    entry: Entry
+    entry: InstalledModel
     seconds_left: float
     compared: int = 0
     disagreed: int = 0
@@ -56,9 +56,9 @@ class Pins:
 @dataclass(frozen=True)
 class Ledger:
     format: int = FORMAT
-    models: tuple[Entry, ...] = ()  # the one in use, then those before it
+    models: tuple[InstalledModel, ...] = ()  # the one in use, then those before it
     shadow: Shadow | None = None
-    grader: Entry | None = None
+    grader: InstalledModel | None = None
     fault: str | None = None  # why the gateway last rolled back by itself
     versions: dict[str, int] = field(default_factory=dict)  # the highest from each key
     grader_versions: dict[str, int] = field(default_factory=dict)
@@ -69,7 +69,7 @@ class Ledger:
     outcomes: dict[str, str] = field(default_factory=dict)  # of the latest bundles, by digest
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[InstalledModel]:
         others = (self.shadow.entry if self.shadow else None, self.grader)
         return [*self.models, *(entry for entry in others if entry)]
 
@@ -137,9 +137,9 @@ class Ledger:
             return replace(counted._noting(digest, IN_SHADOW), shadow=Shadow(entry, shadow_s))
         return counted.using(entry)
 
-    def using(self, entry: Entry, remark: str = "") -> "Ledger":
+    def using(self, entry: InstalledModel, remark: str = "") -> "Ledger":
         # The oldest may be the only one that has passed a trial, so an untried one goes first.
-        before: Sequence[Entry] = self.models
+        before: Sequence[InstalledModel] = self.models
         if len(before) >= _KEPT_MODELS:
             dropped = next((e for e in reversed(before[1:]) if e.on_trial), before[-1])
             before = [e for e in before if e is not dropped]
@@ -159,7 +159,7 @@ class Ledger:
         fault = f"version {dropped.version} was rolled back: {reason}" if is_fault else None
         return replace(rest._noting(dropped.digest, f"{ROLLED_BACK}: {reason}"), fault=fault)
 
-    def changing(self, entry: Entry) -> "Ledger":
+    def changing(self, entry: InstalledModel) -> "Ledger":
         """With new facts about one of its models."""
         models = tuple(entry if old.digest == entry.digest else old for old in self.models)
         return replace(self, models=models)

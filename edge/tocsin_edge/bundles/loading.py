@@ -9,8 +9,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from tocsin_edge import engines
-from tocsin_edge.bundles.ledger import Entry
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.isolation import CrashError, in_child
+from tocsin_edge.base.schema import decode, encode
+from tocsin_edge.bundles import engines
+from tocsin_edge.bundles.engines import Engine
+from tocsin_edge.bundles.ledger import InstalledModel
 from tocsin_edge.bundles.manifest import (
     KINDS,
     ONNX_PART,
@@ -20,11 +24,7 @@ from tocsin_edge.bundles.manifest import (
     Scoring,
     native_part,
 )
-from tocsin_edge.engines import Engine
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.isolation import CrashError, in_child
-from tocsin_edge.pipeline import Predict
-from tocsin_edge.schema import decode, encode
+from tocsin_edge.core.pipeline import Predict
 
 if TYPE_CHECKING:
     from tocsin_edge.bundles.format import Bundle
@@ -38,12 +38,12 @@ class LoadedModel:
     manifest: Manifest
     predict: Predict
     engine: Engine
-    entry: Entry
+    entry: InstalledModel
     fallback_reason: str | None  # why the engine is not the one that was asked for
 
 
 @dataclass(frozen=True)
-class Proven:
+class TestedModel:
     """The form of a model that passed."""
 
     manifest: Scoring
@@ -55,7 +55,7 @@ class Proven:
     def predictor(self) -> Predict:
         return _engine(self.engine, self.code, *self.manifest.shape)
 
-    def load(self, preferred: Engine, entry: Entry) -> LoadedModel:
+    def load(self, preferred: Engine, entry: InstalledModel) -> LoadedModel:
         why = "; ".join(self.problems) or "no library suits this machine"
         assert isinstance(self.manifest, Manifest)
         predict = self.predictor()
@@ -64,13 +64,15 @@ class Proven:
         )
 
 
-def prove(verified: Callable[[], "Bundle"], preferred: Engine, failed: Mapping[str, str]) -> Proven:
+def self_test(
+    verified: Callable[[], "Bundle"], preferred: Engine, failed: Mapping[str, str]
+) -> TestedModel:
     """`failed`: the engines not to try again, each with its reason."""
     manifest, engine, *rest = in_child(
         lambda: _first_to_pass(verified(), preferred, failed), _LIMIT_S
     )
     kind: Any = KINDS[manifest["kind"]]
-    return Proven(decode(kind, manifest), Engine(engine), *rest)
+    return TestedModel(decode(kind, manifest), Engine(engine), *rest)
 
 
 def _first_to_pass(bundle: "Bundle", preferred: Engine, failed: Mapping[str, str]) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tocsin_edge.spec import ModelSpec
+from tocsin_edge.core.portable.spec import ModelSpec
 
 ONNX_PART = "model.onnx"  # only on request
 PYTHON_PART = "model.py"

@@ -4,18 +4,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from tocsin_edge.alarms import Source
 from tocsin_edge.bundles.ledger import Shadow
 from tocsin_edge.bundles.loading import LoadedModel
-from tocsin_edge.pipeline import MODEL_FAULT, Pipeline
-from tocsin_edge.policy import Policy
+from tocsin_edge.core.pipeline import MODEL_FAULT, Pipeline
+from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.portable.alarms import Source
 
 Heard = tuple[float, list[tuple[str, float]], frozenset[str]]  # and the model alarms then raised
 
 
 def model_alarms(pipeline: Pipeline) -> frozenset[str]:
     return frozenset(
-        w.id.name for w in pipeline.watches if w.id.source is Source.MODEL and w.alarm.active
+        w.id.name for w in pipeline.monitors if w.id.source is Source.MODEL and w.alarm.active
     )
 
 

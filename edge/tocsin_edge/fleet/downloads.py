@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.fleet.topics import CHUNK_BYTES, blob
 
 _AT_ONCE = 4

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tocsin_edge.channels import Kind, Quality
+from tocsin_edge.core.portable.channels import ChannelKind, Quality
 from tocsin_edge.fleet.topics import FORMAT, Cursor
 
 
@@ -26,7 +26,7 @@ class Heartbeat:
     on_trial: bool
     shadow: dict[str, float] | None
     alarms: tuple[Raised, ...]
-    channels: dict[str, tuple[Kind, Quality]]
+    channels: dict[str, tuple[ChannelKind, Quality]]
     ports_down: tuple[str, ...]
     outcomes: dict[str, str]  # by the first 16 digits of a bundle's digest
     refusals: dict[str, str]  # by push
@@ -51,7 +51,10 @@ def from_status(
             Raised(a["alarm"], a["source"], a["severity"], a["acknowledged"], a.get("reason"))
             for a in status["alarms"]
         ),
-        {name: (Kind(c["kind"]), Quality(c["quality"])) for name, c in status["channels"].items()},
+        {
+            name: (ChannelKind(c["kind"]), Quality(c["quality"]))
+            for name, c in status["channels"].items()
+        },
         tuple(sensor["name"] for sensor in status["sensors"] if not sensor["connected"]),
         outcomes,
         refusals,

@@ -13,15 +13,15 @@ from typing import Any
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 
-from tocsin_edge.bundles.shelf import Shelf
+from tocsin_edge.base.errors import TocsinError, describe
+from tocsin_edge.base.schema import decode, encode
+from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config
-from tocsin_edge.errors import TocsinError, describe
 from tocsin_edge.fleet import outbox, topics
 from tocsin_edge.fleet.client import new_client, properties
 from tocsin_edge.fleet.heartbeat import from_status
 from tocsin_edge.fleet.receiver import Receiver
-from tocsin_edge.schema import decode, encode
-from tocsin_edge.store.saved import database_path
+from tocsin_edge.store.restore import database_path
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Link:
         self._config, self._settings, self._status = config, config.fleet, status
         self._name, self._store = config.gateway.name, database_path(config.gateway)
         self._receiver = Receiver(config, lambda: status()["heard"])
-        self._shelf = Shelf(config.gateway.state_dir)
+        self._shelf = ModelStorage(config.gateway.state_dir)
         self._inbox: Queue[tuple[str, bytes]] = Queue(256)
         self._subscribed: set[str] = set()
         self._said: object = None

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.schema import encode
 from tocsin_edge.fleet.topics import Cursor
-from tocsin_edge.schema import encode
 from tocsin_edge.store.database import reading
 
 _ENOUGH_BYTES = 48_000

@@ -8,19 +8,19 @@ import logging
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
 
+from tocsin_edge.base.errors import TocsinError, describe
+from tocsin_edge.base.isolation import in_child
+from tocsin_edge.base.schema import decode
 from tocsin_edge.bundles.loading import needed_parts
-from tocsin_edge.bundles.shelf import Shelf
+from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config
-from tocsin_edge.errors import TocsinError, describe
 from tocsin_edge.fleet.downloads import DamagedError, Download, discard_others
 from tocsin_edge.fleet.topics import Offer
-from tocsin_edge.isolation import in_child
-from tocsin_edge.schema import decode
 
 log = logging.getLogger(__name__)
 
 _LARGEST_HEAD = 4 << 20
-_MOST_OFFERS = 64
+_MAX_OFFERS = 64
 _LIMIT_S = 900.0
 
 Steps = Generator[Download, None, None]
@@ -29,7 +29,7 @@ Steps = Generator[Download, None, None]
 class Receiver:
     def __init__(self, config: Config, heard: Callable[[], Sequence[str]]) -> None:
         self._config, self._heard = config, heard
-        self._shelf = Shelf(config.gateway.state_dir)
+        self._shelf = ModelStorage(config.gateway.state_dir)
         self._folder = config.gateway.state_dir / "incoming"
         self._offers: dict[str, Offer] = {}
         self._finished: set[Offer] = set()
@@ -43,7 +43,7 @@ class Receiver:
     def offered(self, slot: str, payload: bytes) -> None:
         self._offers.pop(slot, None)
         try:
-            if payload and len(self._offers) < _MOST_OFFERS:
+            if payload and len(self._offers) < _MAX_OFFERS:
                 self._offers[slot] = decode(Offer, json.loads(payload))
         except (ValueError, RecursionError, TocsinError):
             log.warning("ignored a garbled offer")
@@ -126,15 +126,15 @@ class Receiver:
 
 
 def _vet(head: bytes, config: Config, heard: Sequence[str]) -> dict[int, tuple[str, int]]:
-    from tocsin_edge.bundles.updating import vet
+    from tocsin_edge.bundles.install import vet
 
-    bundle = vet(head, config, Shelf(config.gateway.state_dir).read(), heard, head_only=True)
+    bundle = vet(head, config, ModelStorage(config.gateway.state_dir).read(), heard, head_only=True)
     needed = needed_parts(config.gateway.engine)
     return {n: (p.sha256, p.size) for n, p in enumerate(bundle.manifest.parts) if p.name in needed}
 
 
 def _install(head: bytes, parts: dict[int, bytes], config: Config, heard: Sequence[str]) -> str:
     from tocsin_edge.bundles.format import put_together
-    from tocsin_edge.bundles.updating import install
+    from tocsin_edge.bundles.install import install
 
     return install(put_together(head, parts), config, heard).outcome

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from tocsin_edge.files import write_atomically
-from tocsin_edge.outputs.settings import Message, Output, Sender, headline
+from tocsin_edge.base.files import write_atomically
+from tocsin_edge.outputs.base import Message, Output, Sender, headline
 from tocsin_edge.outputs.webhook import post, request_mistakes
 
 _NAMESPACE = "urn:oasis:names:tc:emergency:cap:1.2"

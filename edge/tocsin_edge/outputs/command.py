@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tocsin_edge.outputs.settings import Message, Output, Sender, headline
+from tocsin_edge.outputs.base import Message, Output, Sender, headline
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,18 +3,18 @@
 import time
 from collections.abc import Callable, Sequence
 
-from tocsin_edge.alarms import AlarmId, Change, Severity, Source
-from tocsin_edge.errors import TocsinError, suggest
-from tocsin_edge.outputs.courier import Courier, Job
-from tocsin_edge.outputs.settings import Message
-from tocsin_edge.watches import AlarmEvent
+from tocsin_edge.base.errors import TocsinError, suggest
+from tocsin_edge.core.monitors import AlarmEvent
+from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
+from tocsin_edge.outputs.base import Message
+from tocsin_edge.outputs.delivery import Delivery, DeliveryQueue
 
 _LONGEST_S = 600.0
 _DRILL = AlarmId(Source.DRILL, "drill")
 
 
 def drill(
-    couriers: Sequence[Courier],
+    couriers: Sequence[DeliveryQueue],
     names: Sequence[str],
     seconds: float,
     publish: Callable[[AlarmEvent], Message],
@@ -29,7 +29,7 @@ def drill(
         raise TocsinError(f"no output is called {name!r}; {suggest(name, by_name)}")
     chosen = {name: by_name[name] for name in names or by_name}
 
-    def send(change: Change) -> dict[str, Job]:
+    def send(change: Change) -> dict[str, Delivery]:
         message = publish(AlarmEvent(_DRILL, change, Severity.WARNING, {"drill": True}))
         return {name: courier.queue(message) for name, courier in chosen.items()}
 
@@ -37,7 +37,7 @@ def drill(
     time.sleep(seconds)
     ends, ended = send(Change.CLEARED), time.monotonic()
 
-    def outcome(name: str, job: Job, turns: int) -> str | None:
+    def outcome(name: str, job: Delivery, turns: int) -> str | None:
         left = ended + turns * chosen[name].output.patience + 1 - time.monotonic()
         return job.error if job.finished.wait(left) else "it has hung"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from importlib.util import find_spec
 
-from tocsin_edge.outputs.settings import Message, Output, Sender
+from tocsin_edge.outputs.base import Message, Output, Sender
 
 
 class Active(Enum):

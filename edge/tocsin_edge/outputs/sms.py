@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from tocsin_edge.outputs.settings import Message, Output, Sender, headline
-from tocsin_edge.schema import Duration
-from tocsin_edge.sensors.settings import SerialPort
+from tocsin_edge.base.schema import Duration
+from tocsin_edge.outputs.base import Message, Output, Sender, headline
+from tocsin_edge.sensors.base import SerialPort
 
 _PLAIN = re.compile(r"[A-Za-z0-9 !\"#%&'()*+,./:;<=>?_-]*")  # safe in a modem's default alphabet
 _ESCAPE, _SEND = "\x1b", "\x1a"

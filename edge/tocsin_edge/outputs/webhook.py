@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from tocsin_edge.outputs.settings import Message, Output, Sender, headline
+from tocsin_edge.outputs.base import Message, Output, Sender, headline
 
 
 @dataclass(frozen=True, kw_only=True)

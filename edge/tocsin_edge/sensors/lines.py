@@ -1,7 +1,7 @@
 """From a stream of bytes to reports: whole lines only, in bounded memory."""
 
-from tocsin_edge.sensors.settings import Counts, LineSensor
-from tocsin_edge.sensors.values import Fields, Report, to_report
+from tocsin_edge.base.readings import Fields, Report, to_report
+from tocsin_edge.sensors.base import Counts, LineSensor
 
 MAX_LINE_BYTES = 16384
 _TOO_LONG = "a line was too long; check the baud rate"

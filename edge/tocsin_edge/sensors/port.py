@@ -12,10 +12,10 @@ from math import inf
 
 import serial
 
+from tocsin_edge.base.readings import Report, to_report
+from tocsin_edge.sensors.base import BusSensor, Counts, LineSensor, Sensor
 from tocsin_edge.sensors.devices import PORT_ERRORS, open_port
 from tocsin_edge.sensors.lines import Decoder
-from tocsin_edge.sensors.settings import BusSensor, Counts, LineSensor, Sensor
-from tocsin_edge.sensors.values import Report, to_report
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 FORMAT = 1
 _PAGE = 4096

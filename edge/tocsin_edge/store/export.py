@@ -8,15 +8,15 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from tocsin_edge import control
-from tocsin_edge.channels import Kind
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.plain_csv import as_text, writing
+from tocsin_edge.base.times import format_time
 from tocsin_edge.config import Config
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.plain_csv import as_text, writing
-from tocsin_edge.quality import Flag
+from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.quality import Flag
+from tocsin_edge.runtime import control_socket
 from tocsin_edge.store.database import Database, reading, unpack
-from tocsin_edge.store.saved import HISTORY, database_path
-from tocsin_edge.times import format_time
+from tocsin_edge.store.restore import HISTORY, database_path
 
 _STRAY = (2, 100)  # an unconfigured name seen this seldom in this many rows is a garbled one
 _ALARM_COLUMNS = ("time", "alarm", "state", "source", "severity", "clock", "drill")
@@ -31,7 +31,7 @@ class Exported:
 
 def export(config: Config, output: Path | None, step: float, raw: bool, alarms: bool) -> Exported:
     site = config.gateway
-    control.ask(site.state_dir, "flush")
+    control_socket.ask(site.state_dir, "flush")
     if not database_path(site).exists():
         raise TocsinError(f"{site.state_dir}: nothing is stored here yet; run the gateway first")
     if output and output.exists() and output.suffix.lower() != ".csv":
@@ -41,8 +41,8 @@ def export(config: Config, output: Path | None, step: float, raw: bool, alarms: 
             return write_alarms(database, output)
         saved = (database.state(HISTORY) or {}).get("pipeline", {}).get("channels", {})
 
-        def kind(name: str) -> Kind:
-            return Kind(saved[name][0]) if name in saved else config.resolve(name).kind
+        def kind(name: str) -> ChannelKind:
+            return ChannelKind(saved[name][0]) if name in saved else config.resolve(name).kind
 
         return write_readings(database, output, kind, step, raw, config.needed(None))
 
@@ -63,7 +63,7 @@ def write_alarms(database: Database, output: Path | None) -> Exported:
 def write_readings(
     database: Database,
     output: Path | None,
-    kind: Callable[[str], Kind],
+    kind: Callable[[str], ChannelKind],
     step: float = 0.0,
     raw: bool = False,
     configured: Sequence[str] = (),
@@ -71,9 +71,11 @@ def write_readings(
     """A row holds the last of each level, and the sum of each increment, up to its time."""
     seen, lines, offsets = _survey(database)
     rare = [n for n, count in seen.items() if count <= _STRAY[0] and lines >= _STRAY[1] and not raw]
-    done = Exported(left_out=[n for n in rare if n not in configured and kind(n) is not Kind.EVENT])
+    done = Exported(
+        left_out=[n for n in rare if n not in configured and kind(n) is not ChannelKind.EVENT]
+    )
     names = [name for name in seen if name not in done.left_out]
-    summed = {name for name in names if kind(name) is Kind.INCREMENT}
+    summed = {name for name in names if kind(name) is ChannelKind.INCREMENT}
     parts = ("", "_raw", "_flag") if raw else ("",)
     mark = "clock" if "clock" not in names else "gateway_clock"
     with writing(output) as write:

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from math import inf
 
+from tocsin_edge.base.errors import TocsinError, describe
+from tocsin_edge.base.files import write_atomically
 from tocsin_edge.config import Config
-from tocsin_edge.errors import TocsinError, describe
-from tocsin_edge.files import write_atomically
 from tocsin_edge.store.database import Batch, Database, is_corrupt, pack, set_aside
-from tocsin_edge.store.journal import Journal
-from tocsin_edge.store.saved import ALARMS, State, alarms_path, database_path
+from tocsin_edge.store.restore import ALARMS, State, alarms_path, database_path
+from tocsin_edge.store.write_buffer import WriteBuffer
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ Collect = Callable[[], tuple[list[str], list[Batch], State]]
 
 
 class Recorder:
-    def __init__(self, config: Config, journal: Journal, collect: Collect) -> None:
+    def __init__(self, config: Config, journal: WriteBuffer, collect: Collect) -> None:
         """`collect` takes what is in the journal, with the state that it leads to."""
         self._config, self._journal, self._collect = config, journal, collect
         self.path = database_path(config.gateway)

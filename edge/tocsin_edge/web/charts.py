@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tocsin_edge.channels import Kind
-from tocsin_edge.history import History
-from tocsin_edge.store.journal import Row
+from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.portable.history import History
+from tocsin_edge.store.write_buffer import Row
 
 _POINTS = 160
 _COARSEST_S = 1024.0  # so the longest chart spans about two days
@@ -42,7 +42,7 @@ class Charts:
         for time, taken in rows:
             for name, value in taken.readings:
                 if name not in lines and name in histories:
-                    lines[name] = _Line(histories[name].channel.kind is Kind.INCREMENT)
+                    lines[name] = _Line(histories[name].channel.kind is ChannelKind.INCREMENT)
                 if name in lines:
                     lines[name].add(time, value)
 

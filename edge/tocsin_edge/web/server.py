@@ -14,10 +14,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.files import write_atomically
 from tocsin_edge.config import Config, WebSettings
-from tocsin_edge.control import Handler
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.files import write_atomically
+from tocsin_edge.runtime.control_socket import Handler
 from tocsin_edge.web.metrics import render_metrics
 
 _FILES = {
@@ -31,7 +31,7 @@ _HEADERS = (
 )
 _LONGEST_LINE = 8192
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[?::1\]?)(:\d+)?", re.IGNORECASE)
-_MOST_CLIENTS = 16
+_MAX_CLIENTS = 16
 
 
 def token(config: Config) -> str:
@@ -59,7 +59,7 @@ class _Server(socketserver.ThreadingTCPServer):
         self.files = {
             p: (Path(__file__).with_name(n).read_bytes(), t) for p, (n, t) in _FILES.items()
         }
-        self._places = threading.Semaphore(_MOST_CLIENTS)
+        self._places = threading.Semaphore(_MAX_CLIENTS)
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         return self._places.acquire(blocking=False)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from tocsin_edge.errors import TocsinError, suggest
+from tocsin_edge.base.errors import TocsinError, suggest
 
 KB = 1024
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.importers import probes
 from tocsin_firmware.importers.domain import find_domain

@@ -9,8 +9,8 @@ from typing import Any
 
 import jinja2
 
-from tocsin_edge.channels import Channel, Kind
-from tocsin_edge.sensors.values import LARGEST, MISSING_NUMBERS, TIME_FIELD
+from tocsin_edge.base.readings import LARGEST, MISSING_NUMBERS, TIME_FIELD
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_firmware.backends.c import text
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.node.inference import Inference, reals
@@ -56,7 +56,7 @@ class Library:
 
     def render(self, template: str, **more: Any) -> bytes:
         plan, channels = self.plan, self.channels
-        increments = [channel.kind is Kind.INCREMENT for channel in channels]
+        increments = [channel.kind is ChannelKind.INCREMENT for channel in channels]
         first, *fields = (json.dumps(name) for name in status_fields(plan))
         return render(
             template,
@@ -82,7 +82,7 @@ class Library:
 
 
 def adds_up(channel: Channel) -> bool:
-    return channel.kind is Kind.INCREMENT and not channel.counter
+    return channel.kind is ChannelKind.INCREMENT and not channel.counter
 
 
 def status_fields(plan: Plan) -> list[str]:

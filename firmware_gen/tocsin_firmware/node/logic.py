@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tocsin_edge.alarms import Alarm, Change, Demand, State
-from tocsin_edge.counters import Counter
-from tocsin_edge.spec import ModelAlarm
-from tocsin_edge.watches import SensorWatch
+from tocsin_edge.core.monitors import SensorMonitor
+from tocsin_edge.core.portable.alarms import Alarm, Change, Demand, State
+from tocsin_edge.core.portable.counters import Counter
+from tocsin_edge.core.portable.spec import ModelAlarm
 from tocsin_firmware.node.operations import joined
 from tocsin_firmware.node.plan import Plan
 from tocsin_firmware.node.translate import Translator
@@ -30,7 +30,7 @@ def translated(plan: Plan) -> dict[str, Any]:
     """The pieces of `node.c`."""
     translator, spec, histories = Translator(), plan.spec, plan.histories()
     method, inputs = translator.method, spec.inputs
-    watches = [SensorWatch(history, {}) for history in histories.values()]
+    watches = [SensorMonitor(history, {}) for history in histories.values()]
     faults = [watch.alarm._machine for watch in watches]
     machines = [Alarm(alarm.on_delay, alarm.off_delay) for alarm in plan.alarms]
     counters = {channel.name: Counter() for channel in inputs.channels if channel.counter}

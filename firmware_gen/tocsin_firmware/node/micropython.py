@@ -8,9 +8,10 @@ from math import inf
 from types import FunctionType, MethodType
 from typing import Any
 
-from tocsin_edge import alarms, counters, features, history, spec, watches
-from tocsin_edge.channels import Channel, Kind
-from tocsin_edge.sensors.values import LARGEST, MISSING_NUMBERS, TIME_FIELD
+from tocsin_edge.base.readings import LARGEST, MISSING_NUMBERS, TIME_FIELD
+from tocsin_edge.core import monitors
+from tocsin_edge.core.portable import alarms, counters, features, history, spec
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_firmware.backends.python.source import python_files
 from tocsin_firmware.node.library import adds_up, render, status_fields
 from tocsin_firmware.node.plan import QUIET_S, TICK_BITS, Plan
@@ -32,9 +33,9 @@ _CLASSES = (
     spec.ModelAlarm,
     spec.ModelSpec,
     alarms.Alarm,
-    watches.SensorWatch,
+    monitors.SensorMonitor,
 )
-_ENUMS = (Kind, features.Op, spec.Comparison, alarms.State, alarms.Demand, alarms.Change)
+_ENUMS = (ChannelKind, features.Op, spec.Operator, alarms.State, alarms.Demand, alarms.Change)
 # What node.py calls. Whatever these call comes with them.
 _CALLED = {"add", "increment", "bind", "probabilities", "probability", "demand", "step", "sounding"}
 _CALLED |= {"output_width", "growth", "bend", *(op.value for op in features.Op)}
@@ -44,7 +45,7 @@ _GIVEN = {"math", "nan", "inf", "fsum", "bisect_right", "_OPERATORS"}  # by node
 def micropython_files(plan: Plan) -> dict[str, bytes]:
     inputs, source = plan.spec.inputs, _Source()
     histories = {channel.name: inputs.new_history(channel) for channel in inputs.channels}
-    watching = [watches.SensorWatch(each, {}) for each in histories.values()]
+    watching = [monitors.SensorMonitor(each, {}) for each in histories.values()]
     node = render(
         "node.py.txt",
         spec=source.literal(plan.spec),

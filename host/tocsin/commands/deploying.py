@@ -9,8 +9,8 @@ from typer import Argument, Option
 from tocsin import progress
 from tocsin.commands.keys import Key, Version
 from tocsin.commands.options import Json, Names, report
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.times import duration_option
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.times import duration_option
 
 if TYPE_CHECKING:
     from tocsin.fleet.rollout import Rollout
@@ -68,7 +68,7 @@ def push(
 
 
 def _report_rollout(done: "Rollout", as_json: bool) -> None:
-    from tocsin_edge.status_text import printable
+    from tocsin_edge.cli.status_text import printable
 
     report(as_json, printable(done.summary()), gateways=done.outcomes, failure=done.failure)
     if done.failure:

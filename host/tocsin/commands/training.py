@@ -98,7 +98,7 @@ def train(
 ) -> None:
     """Compare models on held-out rows, and keep the best as a run."""
     from tocsin.training.request import Request, parse_search
-    from tocsin_edge import schema
+    from tocsin_edge.base import schema
 
     request = Request(
         files=files,

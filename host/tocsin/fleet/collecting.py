@@ -20,14 +20,14 @@ from typing import Any
 from tocsin.fleet.folder import Fleet
 from tocsin.fleet.overview import silence
 from tocsin.fleet.session import Session, connected
-from tocsin_edge.channels import Kind, kind_from_name
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.schema import decode, encode
+from tocsin_edge.base.times import format_time
+from tocsin_edge.core.portable.channels import ChannelKind, kind_from_name
 from tocsin_edge.fleet import topics
 from tocsin_edge.fleet.topics import Cursor
-from tocsin_edge.schema import decode, encode
 from tocsin_edge.store import export
 from tocsin_edge.store.database import Batch, Database, pack, unpack
-from tocsin_edge.times import format_time
 
 log = logging.getLogger(__name__)
 
@@ -64,12 +64,12 @@ class _Copy:
             Collected(),
         )
         self.asked_at = -inf
-        self.kinds: dict[str, Kind] = {}
+        self.kinds: dict[str, ChannelKind] = {}
         self.cursor = Cursor()
         if self._path.exists():
             with self._open() as database:
                 self.cursor = decode(Cursor, database.state("cursor") or {})
-                self.kinds = decode(dict[str, Kind], database.state("kinds") or {})
+                self.kinds = decode(dict[str, ChannelKind], database.state("kinds") or {})
 
     def _open(self) -> closing[Database]:
         return closing(Database.for_writing(self._path, _NO_CAP))

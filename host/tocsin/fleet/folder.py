@@ -18,11 +18,11 @@ from pathlib import Path
 
 from tocsin.fleet.authority import Identity
 from tocsin.signing import write_secret
-from tocsin_edge.errors import TocsinError, located, suggest
-from tocsin_edge.files import write_atomically
+from tocsin_edge.base.errors import TocsinError, located, suggest
+from tocsin_edge.base.files import write_atomically
+from tocsin_edge.base.schema import decode, encode
 from tocsin_edge.fleet import topics
 from tocsin_edge.fleet.client import split_broker
-from tocsin_edge.schema import decode, encode
 
 FORMAT = 1
 EVERYONE = "all"

@@ -7,11 +7,11 @@ from typing import Any
 
 from tocsin.fleet.folder import Fleet
 from tocsin.fleet.session import MISSED_BEATS, Contact, connected
-from tocsin_edge.channels import Quality
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.files import write_atomically
-from tocsin_edge.status_text import printable, roughly
-from tocsin_edge.times import format_time
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.files import write_atomically
+from tocsin_edge.base.times import format_time
+from tocsin_edge.cli.status_text import printable, roughly
+from tocsin_edge.core.portable.channels import Quality
 
 SILENT = "gateway-silent"
 _COLUMNS = ("Gateway", "Model", "Last contact", "Sensors", "Alarms")

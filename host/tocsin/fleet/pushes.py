@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tocsin_edge.errors import TocsinError, located
-from tocsin_edge.files import write_atomically
-from tocsin_edge.schema import decode, encode
+from tocsin_edge.base.errors import TocsinError, located
+from tocsin_edge.base.files import write_atomically
+from tocsin_edge.base.schema import decode, encode
 
 _NAME = "pushes.json"
 

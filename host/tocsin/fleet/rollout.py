@@ -17,13 +17,13 @@ from tocsin.fleet.pushes import Pushes
 from tocsin.fleet.session import Session, connected
 from tocsin.progress import Progress
 from tocsin.signing import Signing
+from tocsin_edge.base.errors import TocsinError, located
+from tocsin_edge.base.schema import encode
 from tocsin_edge.bundles.format import take_apart
+from tocsin_edge.bundles.install import read_bundle
 from tocsin_edge.bundles.ledger import ROLLED_BACK
 from tocsin_edge.bundles.manifest import Grader, Manifest, Rekey, Rollback
-from tocsin_edge.bundles.updating import read_bundle
-from tocsin_edge.errors import TocsinError, located
 from tocsin_edge.fleet import topics
-from tocsin_edge.schema import encode
 
 _FAILURES = ("refused", ROLLED_BACK)
 _LATER, _NOT_SENT = "not yet; it will fetch it when it can", "not sent"

@@ -13,11 +13,11 @@ from typing import Any
 from paho.mqtt.client import Client, MQTTMessage
 
 from tocsin.fleet.folder import Fleet
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.schema import decode
 from tocsin_edge.fleet import topics
 from tocsin_edge.fleet.client import new_client
 from tocsin_edge.fleet.heartbeat import Heartbeat
-from tocsin_edge.schema import decode
 
 log = logging.getLogger(__name__)
 

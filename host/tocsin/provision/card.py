@@ -12,10 +12,10 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from tocsin_edge.base.errors import TocsinError, located
+from tocsin_edge.base.files import write_atomically
 from tocsin_edge.config import Config
-from tocsin_edge.errors import TocsinError, located
-from tocsin_edge.files import write_atomically
-from tocsin_edge.sensors.settings import SerialPort
+from tocsin_edge.sensors.base import SerialPort
 
 PACKAGE, SCRIPT = "tocsin-edge.deb", "tocsin-install.sh"
 

@@ -9,11 +9,11 @@ from tocsin.provision import card
 from tocsin.provision.deb import File, build_deb
 from tocsin.provision.libraries import gateway_files
 from tocsin.provision.site import site_files
-from tocsin_edge.bundles import updating
+from tocsin_edge.base.errors import TocsinError, located
+from tocsin_edge.base.files import write_atomically
+from tocsin_edge.bundles import install
 from tocsin_edge.bundles.ledger import Ledger
 from tocsin_edge.config import Config, load_config
-from tocsin_edge.errors import TocsinError, located
-from tocsin_edge.files import write_atomically
 from tocsin_edge.fleet.client import new_client
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -48,7 +48,7 @@ def provision(
         files = {f"{_SHARED}/site/{name}": file for name, file in site_files(config_path).items()}
     if bundle:
         with located(bundle):
-            updating.vet(content := updating.read_bundle(bundle), config, Ledger(), heard=())
+            install.vet(content := install.read_bundle(bundle), config, Ledger(), heard=())
         files[f"{_SHARED}/model.tocsin"] = File(content)
     files |= {path: File(content) for path, content in gateway_files()}
     files |= {path: File(_template(name), mode) for path, (name, mode) in _FIXED.items()}
@@ -73,7 +73,7 @@ def _review(config: Config) -> list[str]:
         raise TocsinError("there is nothing to read; add a [[sensor]]")
     for lack in config.unsupplied(None):
         raise TocsinError(lack)
-    pins = updating.pins(config)
+    pins = install.pins(config)
     if config.fleet:
         new_client(config.fleet.broker, config.fleet.credentials)
     notes = ["there is no [[output]], so nobody will hear an alarm"] * (not config.output)

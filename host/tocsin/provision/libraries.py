@@ -6,7 +6,7 @@ from importlib.metadata import Distribution, PackageNotFoundError, distribution
 from pathlib import Path
 
 import tocsin_edge
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 CODE, DOCS = "usr/lib/tocsin", "usr/share/doc/tocsin-edge"
 

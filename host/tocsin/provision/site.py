@@ -6,7 +6,7 @@ from typing import Any
 import tomlkit
 
 from tocsin.provision.deb import File
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 STATE, STICKS = "/var/lib/tocsin", "/run/tocsin-sticks"
 

@@ -11,9 +11,9 @@ from tocsin.records.table import Table, read_table
 from tocsin.records.timeline import Timeline, first_of_each, merge, read_as_written
 from tocsin.records.timestamps import time_columns
 from tocsin.records.writing import spelled_utc
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.sensors.values import TIME_FIELD, columns_called
-from tocsin_edge.units import unit_from_name
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.readings import TIME_FIELD, columns_called
+from tocsin_edge.base.units import unit_from_name
 
 
 @dataclass(frozen=True, eq=False)

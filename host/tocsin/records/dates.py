@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from tocsin.records.zones import parse_zone
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.floats import Array
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"

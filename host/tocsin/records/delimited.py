@@ -25,8 +25,8 @@ from tocsin.records.layout import (
     wrong_width,
 )
 from tocsin.records.sheet import Sheet
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.sensors.values import NUMBER
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.readings import NUMBER
 from tocsin_firmware.floats import Array
 
 _FORMS = {  # a comma late, since it may be a decimal one

@@ -15,8 +15,8 @@ from tocsin.records.options import ReadOptions
 from tocsin.records.roles import bookkeeping, station_of
 from tocsin.records.sheet import Heading, Sheet
 from tocsin.records.timestamps import sheet_times, zone_column
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.units import same_unit
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.units import same_unit
 from tocsin_firmware.floats import Array
 
 _SIDE_BY_SIDE = 0.8  # of the shorter file's span

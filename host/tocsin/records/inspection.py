@@ -9,8 +9,8 @@ from tocsin.records.contents import Contents
 from tocsin.records.kinds import kind_of
 from tocsin.records.sheet import count_of
 from tocsin.records.timeline import usual_step
-from tocsin_edge.channels import Kind
-from tocsin_edge.times import format_duration, format_time
+from tocsin_edge.base.times import format_duration, format_time
+from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_firmware.floats import Array
 
 Facts = dict[str, Any]
@@ -57,9 +57,13 @@ def _column(contents: Contents, cells: pl.Series) -> Facts:
     kind, counter = kind_of(contents.table, name, timeline.times, values)
     present = ~np.isnan(values)
     times, values = timeline.times[present], values[present]
-    facts |= {"kind": kind.value, "increment": kind is Kind.INCREMENT, "running_total": counter}
+    facts |= {
+        "kind": kind.value,
+        "increment": kind is ChannelKind.INCREMENT,
+        "running_total": counter,
+    }
     still_is_normal = (
-        (values == 0) | counter if kind is not Kind.LEVEL else np.zeros(len(values), bool)
+        (values == 0) | counter if kind is not ChannelKind.LEVEL else np.zeros(len(values), bool)
     )
     return facts | _pace(times) | {"flat_runs": _flat_runs(times, values, still_is_normal)}
 

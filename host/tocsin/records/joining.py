@@ -13,8 +13,8 @@ from tocsin.records.numbers import read_labels
 from tocsin.records.options import ReadOptions
 from tocsin.records.sheet import Heading, Sheet, count_of
 from tocsin.records.timestamps import columns_of
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.units import same_unit
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.units import same_unit
 from tocsin_firmware.floats import Array
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from tocsin.records.names import words_of
 from tocsin.records.table import Table
-from tocsin_edge.channels import Channel, Kind, kind_from_name
-from tocsin_edge.counters import Counter
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.units import is_known
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.units import is_known
+from tocsin_edge.core.portable.channels import Channel, ChannelKind, kind_from_name
+from tocsin_edge.core.portable.counters import Counter
 from tocsin_firmware.floats import Array
 
 _RAIN = re.compile(
@@ -31,7 +31,7 @@ class Form(Enum):
     TOTAL = "a running total"
 
 
-def kind_of(table: Table, name: str, times: Array, values: Array) -> tuple[Kind, bool]:
+def kind_of(table: Table, name: str, times: Array, values: Array) -> tuple[ChannelKind, bool]:
     """For a record to learn from: the channel's kind, and whether it is a running total."""
     if told := _told(table, name):
         return told
@@ -41,22 +41,22 @@ def kind_of(table: Table, name: str, times: Array, values: Array) -> tuple[Kind,
         own_name = heading.name
     words = " ".join(words_of(own_name))
     kind = kind_from_name(own_name)
-    if kind is Kind.EVENT:
+    if kind is ChannelKind.EVENT:
         return kind, False
-    is_rain = kind is Kind.INCREMENT or _RAIN.search(words)
+    is_rain = kind is ChannelKind.INCREMENT or _RAIN.search(words)
     is_no_depth = is_known(heading.unit or "") and heading.unit not in _DEPTHS
     if not is_rain or is_no_depth or _NO_AMOUNT.search(words):
-        return Kind.LEVEL, False
+        return ChannelKind.LEVEL, False
     present = ~np.isnan(values)
     if _is_rolling_sum(words, times[present]):
-        return Kind.LEVEL, False
+        return ChannelKind.LEVEL, False
     form, sure = _evidence(values[present])
     if sure:
-        return Kind.INCREMENT, form is Form.TOTAL and not heading.summed
+        return ChannelKind.INCREMENT, form is Form.TOTAL and not heading.summed
     named_total = bool(_TOTAL.search(words)) or ("total" in words and form is not Form.INCREMENTS)
     if form is Form.TOTAL and present.sum() > 20:
         named_total = True
-    return Kind.INCREMENT, named_total and not heading.summed
+    return ChannelKind.INCREMENT, named_total and not heading.summed
 
 
 def is_total(table: Table, channel: Channel, values: Array) -> bool:
@@ -65,7 +65,7 @@ def is_total(table: Table, channel: Channel, values: Array) -> bool:
     A station may change its form, so the readings decide. Where they only hint at the form that
     the model learned from, that stands. Anything less is refused, since a total that is taken for
     increments is a deluge, and increments that are taken for a total are a drought."""
-    if channel.kind is not Kind.INCREMENT:
+    if channel.kind is not ChannelKind.INCREMENT:
         return False
     if told := _told(table, channel.name):
         return told[1]
@@ -95,13 +95,13 @@ def increments_of(times: Array, totals: Array, hold: float) -> Array:
     return increments
 
 
-def _told(table: Table, name: str) -> tuple[Kind, bool] | None:
+def _told(table: Table, name: str) -> tuple[ChannelKind, bool] | None:
     options = table.options
     said = {
-        (Kind.INCREMENT, True): options.counter,
-        (Kind.INCREMENT, False): options.increment,
-        (Kind.LEVEL, False): options.level,
-        (Kind.EVENT, False): options.event,
+        (ChannelKind.INCREMENT, True): options.counter,
+        (ChannelKind.INCREMENT, False): options.increment,
+        (ChannelKind.LEVEL, False): options.level,
+        (ChannelKind.EVENT, False): options.event,
     }
     told = [kind for kind, names in said.items() if table.column(name) in map(table.column, names)]
     if len(told) > 1:

@@ -15,9 +15,9 @@ from tocsin.records.dates import is_date
 from tocsin.records.sheet import UNNAMED, Heading, Sheet, count_of, trimmed
 from tocsin.records.timestamps import is_time_name
 from tocsin.records.zones import zone_in_preamble
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.sensors.values import MISSING_WORDS
-from tocsin_edge.units import canonical, is_known, unit_from_name
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.readings import MISSING_WORDS
+from tocsin_edge.base.units import canonical, is_known, unit_from_name
 from tocsin_firmware.floats import Array
 
 ROWS_TO_LOOK_AT = 300

@@ -1,6 +1,6 @@
 """How large a file may be. Each limit is checked before the work that it guards."""
 
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 MAX_FILE_BYTES = 2 << 30  # packed or unpacked
 MAX_LINE_BYTES = 1 << 20

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from tocsin.records.sheet import Heading, Sheet
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.units import canonical, is_known, unit_from_name
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.units import canonical, is_known, unit_from_name
 
 Rows = list[list[str]]
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from tocsin.records.sheet import Heading
-from tocsin_edge.sensors.values import columns_called
-from tocsin_edge.units import same_unit, split_unit
+from tocsin_edge.base.readings import columns_called
+from tocsin_edge.base.units import same_unit, split_unit
 
 
 def words_of(name: str) -> list[str]:

@@ -5,8 +5,8 @@ import polars as pl
 
 from tocsin.records.options import ReadOptions
 from tocsin.records.sheet import Sheet, trimmed
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.sensors.values import LARGEST, MISSING_NUMBERS, MISSING_WORDS, NUMBER
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.readings import LARGEST, MISSING_NUMBERS, MISSING_WORDS, NUMBER
 from tocsin_firmware.floats import Array
 
 _MISSING_WORDS = MISSING_WORDS | {"missing", "nodata", "no data", "#na", "<na>", "\\n", "?", "."}

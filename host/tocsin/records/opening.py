@@ -18,7 +18,7 @@ from tocsin.records import limits, structured
 from tocsin.records.delimited import read_delimited
 from tocsin.records.options import ReadOptions
 from tocsin.records.sheet import Sheet
-from tocsin_edge.errors import TocsinError, located
+from tocsin_edge.base.errors import TocsinError, located
 
 _STREAMS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,

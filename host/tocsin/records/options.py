@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import polars as pl
 from tocsin.records import limits
 from tocsin.records.layout import ROWS_TO_LOOK_AT, find_layout, heading, make_sheet
 from tocsin.records.sheet import UNNAMED, Sheet
-from tocsin_edge.errors import TocsinError, located, suggest
+from tocsin_edge.base.errors import TocsinError, located, suggest
 from tocsin_firmware.floats import Array
 
 _UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)

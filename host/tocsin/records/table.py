@@ -16,8 +16,8 @@ from tocsin.records.opening import named_file, read_bytes, read_sheet
 from tocsin.records.options import DEFAULTS, ReadOptions
 from tocsin.records.roles import bookkeeping
 from tocsin.records.sheet import Heading, Sheet
-from tocsin_edge.errors import TocsinError, suggest
-from tocsin_edge.units import same_unit, unit_from_name
+from tocsin_edge.base.errors import TocsinError, suggest
+from tocsin_edge.base.units import same_unit, unit_from_name
 from tocsin_firmware.floats import Array
 
 

@@ -10,9 +10,9 @@ from tocsin.records.kinds import increments_of, is_total, kind_of
 from tocsin.records.sheet import count_of
 from tocsin.records.table import Table
 from tocsin.records.timestamps import read_times
-from tocsin_edge.channels import Channel, Kind
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.times import format_time
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.times import format_time
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_firmware.floats import Array
 
 _CHUNK = 10_000
@@ -26,7 +26,7 @@ class Timeline:
     times: Array
     channels: Mapping[str, Array]  # NaN where there is no reading
     moment_of_row: Array  # for each row of the table, its place in `times`
-    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    kinds: Mapping[str, ChannelKind] = field(default_factory=dict)
     counters: frozenset[str] = frozenset()  # the increments that the files give as running totals
     zones: tuple[str | None, ...] = ()  # of each file's times
 

@@ -13,7 +13,7 @@ from tocsin.records.names import words_of
 from tocsin.records.options import ReadOptions
 from tocsin.records.sheet import Sheet
 from tocsin.records.zones import offsets_in, parse_zone, zone_in_name
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.floats import Array
 
 if TYPE_CHECKING:

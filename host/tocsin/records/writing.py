@@ -8,9 +8,9 @@ import polars as pl
 
 from tocsin.records.opening import named_file
 from tocsin.records.timeline import Timeline
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.files import write_atomically
-from tocsin_edge.sensors.values import NUMBER, TIME_FIELD
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.files import write_atomically
+from tocsin_edge.base.readings import NUMBER, TIME_FIELD
 from tocsin_firmware.floats import Array
 
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.floats import Array
 
 Zone = float | str  # seconds east of UTC, or a place whose clocks change

@@ -11,7 +11,7 @@ from tocsin.report import contents
 from tocsin.report.subject import Subject
 from tocsin.summary import cautions, headline
 from tocsin.training.faults import SCENARIOS
-from tocsin_edge.times import format_duration
+from tocsin_edge.base.times import format_duration
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tocsin.training.floods import FloodView
-from tocsin_edge.times import format_duration
+from tocsin_edge.base.times import format_duration
 from tocsin_firmware.floats import Array
 
 _STYLE = {

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from tocsin.training.rows import complete
-from tocsin_edge.features import FeatureSet
-from tocsin_edge.spec import Forecast, ModelSpec, Rise
+from tocsin_edge.core.portable.features import FeatureSet
+from tocsin_edge.core.portable.spec import Forecast, ModelSpec, Rise
 from tocsin_firmware.floats import Array
 
 Predict = Callable[[Array], Array]  # for a forecast, one number a row; otherwise probabilities

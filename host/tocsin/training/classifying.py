@@ -9,10 +9,10 @@ from tocsin.training.comparison import Outcome
 from tocsin.training.findings import score_labels
 from tocsin.training.models import MODELS, Classifier
 from tocsin.training.sounding import sounding
-from tocsin_edge.errors import TocsinError, suggest
-from tocsin_edge.features import FeatureSet
-from tocsin_edge.sensors.values import NUMBER
-from tocsin_edge.spec import ModelAlarm
+from tocsin_edge.base.errors import TocsinError, suggest
+from tocsin_edge.base.readings import NUMBER
+from tocsin_edge.core.portable.features import FeatureSet
+from tocsin_edge.core.portable.spec import ModelAlarm
 from tocsin_firmware.floats import Array
 
 MAX_CLASSES = 50

@@ -9,8 +9,8 @@ from tocsin.records.table import Table
 from tocsin.records.timeline import Timeline, patience
 from tocsin.records.timestamps import time_columns
 from tocsin.training.request import Request
-from tocsin_edge.channels import Channel, Kind
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_firmware.floats import Array
 
 _FEW_KINDS = 12
@@ -71,8 +71,8 @@ def describe_channels(table: Table, timeline: Timeline, request: Request) -> tup
     )
 
 
-def _channel(name: str, kind: Kind, times: Array, values: Array) -> Channel:
-    if kind is not Kind.EVENT:
+def _channel(name: str, kind: ChannelKind, times: Array, values: Array) -> Channel:
+    if kind is not ChannelKind.EVENT:
         return Channel(name, kind, patience(times, values))
     reports_regularly = np.isnan(values).sum() < len(times) / 2
     return Channel(name, kind, 0.0, patience(times, values) if reports_regularly else None)

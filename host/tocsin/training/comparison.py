@@ -18,7 +18,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tocsin.progress import Progress
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.floats import Array
 
 BLOCKS = 4

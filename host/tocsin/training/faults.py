@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tocsin.records.timeline import Timeline
-from tocsin_edge.channels import Kind
+from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_firmware.floats import Array
 
 SEVERITIES = (0.1, 0.2, 0.3, 0.4, 0.5)
@@ -29,7 +29,7 @@ _PERCENTAGE = re.compile(r"humid|(^|[\W_])rh($|[\W_])", re.I)
 @dataclass(frozen=True, eq=False)
 class Sensor:
     name: str
-    kind: Kind
+    kind: ChannelKind
     times: Array
     values: Array
 
@@ -45,7 +45,7 @@ class Scenario:
     needs_time: bool = True
 
     def apply(
-        self, timeline: Timeline, kinds: Mapping[str, Kind], severity: float, seed: int
+        self, timeline: Timeline, kinds: Mapping[str, ChannelKind], severity: float, seed: int
     ) -> Timeline:
         """A channel's damage depends on its name and not on the others, so that two runs with
         different inputs meet the same rows."""
@@ -64,7 +64,7 @@ def _failure(sensor: Sensor, severity: float, random: np.random.Generator) -> Ar
 
 def _noise(sensor: Sensor, severity: float, random: np.random.Generator) -> Array:
     values = sensor.values
-    if sensor.kind is Kind.EVENT and not np.nan_to_num(values % 1).any():  # a count
+    if sensor.kind is ChannelKind.EVENT and not np.nan_to_num(values % 1).any():  # a count
         return values
     elapsed = sensor.times - sensor.times[0]
     drift = np.sin(2 * np.pi * (elapsed / _DRIFT_PERIOD_S + random.random())) / 2
@@ -73,7 +73,7 @@ def _noise(sensor: Sensor, severity: float, random: np.random.Generator) -> Arra
 
 
 def _storm(sensor: Sensor, severity: float, random: np.random.Generator) -> Array:
-    if sensor.kind is Kind.EVENT or _NOT_STORM_DRIVEN.search(sensor.name):
+    if sensor.kind is ChannelKind.EVENT or _NOT_STORM_DRIVEN.search(sensor.name):
         return sensor.values
     increase = severity * random.normal(1.0, _STORM_SPREAD, len(sensor.values))
     scaled = sensor.values * (1 + increase)
@@ -94,7 +94,7 @@ def _outage(sensor: Sensor, severity: float, random: np.random.Generator) -> Arr
 
 def _stuck(sensor: Sensor, severity: float, random: np.random.Generator) -> Array:
     stuck = _spells(sensor, severity, random) & ~np.isnan(sensor.values)
-    if sensor.kind is Kind.INCREMENT:  # a blocked funnel
+    if sensor.kind is ChannelKind.INCREMENT:  # a blocked funnel
         return np.where(stuck, 0.0, sensor.values)
     return np.where(stuck, held(np.where(stuck, np.nan, sensor.values)), sensor.values)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from tocsin.records.timeline import Timeline
 from tocsin.training.rows import complete, measure
-from tocsin_edge.channels import Kind
-from tocsin_edge.features import FeatureSet
+from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_firmware.floats import Array
 
 
@@ -20,7 +20,7 @@ def _rounded(rows: Array) -> Array:
 @dataclass(frozen=True, eq=False)
 class Feed:
     timeline: Timeline
-    kinds: Mapping[str, Kind]
+    kinds: Mapping[str, ChannelKind]
     measure: Callable[[Timeline, Array], Array]  # rows at the wanted moments; it may be pickled
     owners: Sequence[str | None]  # the channel behind each measured column
     complete: Callable[[Array], Array] = _rounded  # from measured rows to the model's

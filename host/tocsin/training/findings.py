@@ -13,7 +13,7 @@ from tocsin.progress import Progress
 from tocsin.training.feeds import Feed
 from tocsin.training.floods import FloodView
 from tocsin.training.stress import Effort, under_stress
-from tocsin_edge.schema import encode
+from tocsin_edge.base.schema import encode
 from tocsin_firmware.floats import Array
 from tocsin_firmware.model import CompiledModel
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from tocsin.training.models import Make, ModelKind
-from tocsin_edge.channels import Kind
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.features import FeatureSet
-from tocsin_edge.spec import Forecast, ModelAlarm, ModelSpec, Projection, Rise
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.portable.features import FeatureSet
+from tocsin_edge.core.portable.spec import Forecast, ModelAlarm, ModelSpec, Projection, Rise
 from tocsin_firmware import ir
 from tocsin_firmware.boards import Board
 from tocsin_firmware.floats import Array
@@ -91,11 +91,11 @@ def _without_longest_window(inputs: FeatureSet) -> FeatureSet:
     def reach(feature: Any) -> float:
         return float(max(each.window for each in (feature, *feature.sources)))
 
-    def burden(name: str, kind: Kind) -> float:
-        is_other = kind is Kind.LEVEL and name != inputs.channels[0].name
+    def burden(name: str, kind: ChannelKind) -> float:
+        is_other = kind is ChannelKind.LEVEL and name != inputs.channels[0].name
         return inputs.span(name) * (_OTHER_LEVELS_YIELD if is_other else 1)
 
-    spared = {c.name: inputs.step * (c.kind is Kind.INCREMENT) for c in inputs.channels}
+    spared = {c.name: inputs.step * (c.kind is ChannelKind.INCREMENT) for c in inputs.channels}
     longer = [c for c in reversed(inputs.channels) if inputs.span(c.name) > spared[c.name]]
     if not longer:
         return inputs

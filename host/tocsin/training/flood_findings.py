@@ -17,10 +17,10 @@ from tocsin.training.intervals import median_interval, rate_interval, share_inte
 from tocsin.training.sounding import sounding
 from tocsin.training.stress import Effort, Figures, under_stress
 from tocsin.training.thresholds import THRESHOLDS, Replay
-from tocsin_edge.channels import Kind
-from tocsin_edge.schema import encode
-from tocsin_edge.spec import Forecast, ModelSpec
-from tocsin_edge.times import format_time
+from tocsin_edge.base.schema import encode
+from tocsin_edge.base.times import format_time
+from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.portable.spec import Forecast, ModelSpec
 from tocsin_firmware.floats import Array
 
 _CLOSE_CALL = 0.25  # of the threshold
@@ -52,10 +52,10 @@ class Forecaster:
 
 
 def peaks_ahead(
-    forecast: Forecast, kind: Kind, timeline: Timeline, times: Array, values: Array
+    forecast: Forecast, kind: ChannelKind, timeline: Timeline, times: Array, values: Array
 ) -> Array:
     """`values` is the watched feature at `times`. A level's peak may fall between those."""
-    if kind is Kind.INCREMENT:
+    if kind is ChannelKind.INCREMENT:
         return coming_peaks(forecast, times, values, times)
     readings = timeline.channels[forecast.condition.channel]
     return coming_peaks(forecast, timeline.times, readings, times)

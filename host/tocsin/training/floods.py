@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tocsin_edge.spec import Forecast
+from tocsin_edge.core.portable.spec import Forecast
 from tocsin_firmware.floats import Array
 
 SHORTEST_WARNING = 1 / 3  # 2 h

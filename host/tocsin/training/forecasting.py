@@ -24,8 +24,8 @@ from tocsin.training.rows import complete
 from tocsin.training.rules import RULES, as_estimator, fit_rule, lifts
 from tocsin.training.sounding import sounding
 from tocsin.training.thresholds import COMING, Replay, Wishes
-from tocsin_edge.features import FeatureSet, Op, Scale
-from tocsin_edge.spec import Forecast, ModelAlarm, ModelSpec, Projection, Rise
+from tocsin_edge.core.portable.features import FeatureSet, Op, Scale
+from tocsin_edge.core.portable.spec import Forecast, ModelAlarm, ModelSpec, Projection, Rise
 from tocsin_firmware.floats import Array
 
 CLASSES = ("0", COMING)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tocsin.training.floods import YEAR_S
 from tocsin.training.intervals import rate_interval, share_interval
-from tocsin_edge.spec import ModelSpec
+from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_firmware.floats import Array
 
 _LONGEST_GAP = 6  # in steps; a longer one is no time on watch

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from tocsin_edge.channels import Channel, Kind
-from tocsin_edge.features import Feature, FeatureSet, Op
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
+from tocsin_edge.core.portable.features import Feature, FeatureSet, Op
 
 # As multiples of the warning time. At 6 h: 1 h to 2 d for rises, and 1 h to 7 d for rain, whose
 # longest sums say how wet the ground is.
@@ -22,7 +22,7 @@ def present_features(channels: tuple[Channel, ...], step: float) -> FeatureSet:
     features += [
         Feature(channel.name, Op.TOTAL, _CONTEXT_STEPS * step)
         for channel in channels
-        if channel.kind is Kind.INCREMENT
+        if channel.kind is ChannelKind.INCREMENT
     ]
     return FeatureSet(step, channels, tuple(features))
 
@@ -38,7 +38,7 @@ def forecast_features(channels: tuple[Channel, ...], pace: float, within: float)
     features = []
     for channel in channels:
         features += _present(channel, step)
-        if channel.kind is Kind.INCREMENT:
+        if channel.kind is ChannelKind.INCREMENT:
             recent = over(channel, Op.TOTAL, _RECENT_TOTALS)
             features += recent + over(channel, Op.TOTAL, _LONG_TOTALS)
             # Rain that has yet to reach the gauge matters more than rain that has.
@@ -49,7 +49,7 @@ def forecast_features(channels: tuple[Channel, ...], pace: float, within: float)
         elif channel is channels[0]:
             features += over(channel, Op.GROWTH, _OWN_CHANGES)
             features += over(channel, Op.BEND, _OWN_CHANGES[:1])
-        elif channel.kind is Kind.LEVEL:
+        elif channel.kind is ChannelKind.LEVEL:
             features += over(channel, Op.CHANGE, _OTHER_CHANGES)
     return FeatureSet(step, channels, _in_order(features))
 
@@ -60,7 +60,7 @@ def _in_order(features: Sequence[Feature]) -> tuple[Feature, ...]:
 
 
 def _present(channel: Channel, step: float) -> list[Feature]:
-    if channel.kind is Kind.INCREMENT:
+    if channel.kind is ChannelKind.INCREMENT:
         return [Feature(channel.name, Op.TOTAL, step)]
-    age = [Feature(channel.name, Op.AGE)] if channel.kind is Kind.LEVEL else []
+    age = [Feature(channel.name, Op.AGE)] if channel.kind is ChannelKind.LEVEL else []
     return [Feature(channel.name, Op.VALUE), *age]

@@ -13,8 +13,8 @@ from tocsin.training.comparison import BLOCKS, Blocks, Comparison, Task, compare
 from tocsin.training.feeds import Feed
 from tocsin.training.findings import Findings
 from tocsin.training.request import Request
-from tocsin_edge.errors import TocsinError, located
-from tocsin_edge.spec import ModelSpec
+from tocsin_edge.base.errors import TocsinError, located
+from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_firmware.floats import Array
 
 FEWEST_ROWS = 40

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
-from tocsin_edge.errors import TocsinError, suggest
+from tocsin_edge.base.errors import TocsinError, suggest
 from tocsin_firmware.floats import Array
 
 Make = Callable[[int, int], Any]  # from the number of rows and a seed

@@ -30,8 +30,8 @@ from tocsin.training.job import Job, Trained
 from tocsin.training.models import MODELS, model_names
 from tocsin.training.stress import GLANCE
 from tocsin.training.target import codes_in_order, describe_target, target_and_columns
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.schema import encode
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.schema import encode
 from tocsin_firmware.floats import Array
 
 _CALENDAR = {"hour(time)": range(24), "weekday(time)": range(1, 8), "month(time)": range(1, 13)}

@@ -12,7 +12,7 @@ from tocsin.training.surveys.learning import learn_as_the_paper, learn_survey
 from tocsin.training.surveys.rows import survey_feed
 from tocsin.training.target import learn_classes
 from tocsin.training.warn import learn_warning
-from tocsin_edge.errors import TocsinError, suggest
+from tocsin_edge.base.errors import TocsinError, suggest
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from tocsin.records.options import DEFAULTS, ReadOptions
-from tocsin_edge.errors import TocsinError
-from tocsin_edge.sensors.values import LARGEST, NUMBER
-from tocsin_edge.spec import Comparison, Condition
-from tocsin_edge.times import parse_duration
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.readings import LARGEST, NUMBER
+from tocsin_edge.base.times import parse_duration
+from tocsin_edge.core.portable.spec import Condition, Operator
 
 
 @dataclass(frozen=True)
@@ -114,4 +114,4 @@ def parse_condition(text: str) -> Condition:
     found = re.fullmatch(rf"\s*(.+?)\s*([<>]=?)\s*({NUMBER.pattern})\s*", text)
     if not found or abs(float(found[3])) > LARGEST:
         raise TocsinError(f'--warn {text!r} is not a condition; write it like "level_m >= 3.2"')
-    return Condition(found[1], Comparison(found[2]), float(found[3]))
+    return Condition(found[1], Operator(found[2]), float(found[3]))

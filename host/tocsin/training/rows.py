@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tocsin.records.timeline import Timeline
-from tocsin_edge.channels import Channel, Kind
-from tocsin_edge.features import FeatureSet
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
+from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_firmware.floats import Array
 
 _CHUNK = 50_000
@@ -71,7 +71,7 @@ def _damaged(
     shares = random.uniform(0, damage.most_dropped, spells)[spell]
     for channel in inputs.channels:
         values = np.where(random.random(count) < shares, np.nan, timeline.channels[channel.name])
-        if damage.miscalibrated and channel.kind is Kind.LEVEL:
+        if damage.miscalibrated and channel.kind is ChannelKind.LEVEL:
             wrong = random.random(spells) < damage.miscalibrated
             values *= np.where(wrong, random.normal(1.0, _GAIN_ERROR, spells), 1.0)[spell]
         channels[channel.name] = values

@@ -15,8 +15,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
 from tocsin.training.floods import Floods
-from tocsin_edge.features import Feature, Op
-from tocsin_edge.spec import Forecast, ModelSpec, Projection
+from tocsin_edge.core.portable.features import Feature, Op
+from tocsin_edge.core.portable.spec import Forecast, ModelSpec, Projection
 from tocsin_firmware.floats import Array
 
 _SHARES_AHEAD = (1, 2 / 3, 1 / 2, 1 / 3, 1 / 6, 3 / 2)  # of the warning time; the first wins a tie

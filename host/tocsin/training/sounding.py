@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tocsin_edge.alarms import Alarm
-from tocsin_edge.spec import ModelAlarm
+from tocsin_edge.core.portable.alarms import Alarm
+from tocsin_edge.core.portable.spec import ModelAlarm
 from tocsin_firmware.floats import Array
 
 

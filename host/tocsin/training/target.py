@@ -17,10 +17,10 @@ from tocsin.training.job import Job, Trained, blocks_method
 from tocsin.training.models import MODELS, model_names
 from tocsin.training.rows import Damage, training_copies
 from tocsin.training.stress import GLANCE
-from tocsin_edge.errors import located
-from tocsin_edge.features import Op
-from tocsin_edge.schema import encode
-from tocsin_edge.spec import ModelAlarm, ModelSpec
+from tocsin_edge.base.errors import located
+from tocsin_edge.base.schema import encode
+from tocsin_edge.core.portable.features import Op
+from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec
 from tocsin_firmware.floats import Array
 
 # Kept to separate copies: mixed in one, each blurs what the other teaches.

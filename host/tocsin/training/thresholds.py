@@ -7,7 +7,7 @@ import numpy as np
 
 from tocsin.training.floods import Floods, FloodScore
 from tocsin.training.sounding import sounding
-from tocsin_edge.spec import Forecast, ModelAlarm
+from tocsin_edge.core.portable.spec import Forecast, ModelAlarm
 from tocsin_firmware.floats import Array
 
 COMING = "1"

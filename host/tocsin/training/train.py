@@ -19,7 +19,7 @@ from tocsin.training.job import Job, Trained
 from tocsin.training.recipes import recipe_called
 from tocsin.training.request import Request
 from tocsin.training.workers import on_cluster
-from tocsin_edge.times import format_time
+from tocsin_edge.base.times import format_time
 
 _LIBRARIES = ("tocsin", "numpy", "polars", "scikit-learn", "treelite", "xgboost", "lightgbm")
 

@@ -20,12 +20,12 @@ from tocsin.training.rows import Damage, complete, training_copies
 from tocsin.training.rules import RULES, in_words, rules_for
 from tocsin.training.stress import GLANCE
 from tocsin.training.thresholds import MISS_COSTS, Wishes
-from tocsin_edge.channels import Kind
-from tocsin_edge.errors import TocsinError, suggest
-from tocsin_edge.features import FeatureSet
-from tocsin_edge.schema import encode
-from tocsin_edge.spec import Forecast
-from tocsin_edge.times import duration_option, format_duration
+from tocsin_edge.base.errors import TocsinError, suggest
+from tocsin_edge.base.schema import encode
+from tocsin_edge.base.times import duration_option, format_duration
+from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.portable.features import FeatureSet
+from tocsin_edge.core.portable.spec import Forecast
 from tocsin_firmware.boards import board_called
 
 _DAMAGE = Damage(most_dropped=0.3)
@@ -90,7 +90,7 @@ def learn_warning(job: Job) -> Trained:
         describe_channels(table, timeline, request),
         usual_step(timeline.times),
     )
-    if channels[0].kind is Kind.EVENT:
+    if channels[0].kind is ChannelKind.EVENT:
         raise TocsinError(
             f"{condition.channel!r} reports events, which cannot be forecast; use a rule in "
             f"gateway.toml, or say --level {condition.channel}"

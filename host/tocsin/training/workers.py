@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from sklearn.utils.parallel import Parallel, delayed
 
 from tocsin.training.comparison import fitting
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 Shared = TypeVar("Shared")
 Piece = TypeVar("Piece")

@@ -12,7 +12,7 @@ from tocsin.training.feeds import Feed
 from tocsin.training.findings import Findings, among, judge_labels
 from tocsin.training.stress import GLANCE, Effort
 from tocsin.training.surveys.rows import Categories, gaps, inputs_for
-from tocsin_edge.sensors.values import NUMBER
+from tocsin_edge.base.readings import NUMBER
 from tocsin_firmware.floats import Array
 
 # Each column is left blank in turn, and a survey has many, so this takes fewer rows.

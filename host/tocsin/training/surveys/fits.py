@@ -14,8 +14,8 @@ from tocsin.costs import library_bytes, seconds_a_row
 from tocsin.training.models import Classifier, ModelKind
 from tocsin.training.surveys.kinds import KINDS, Scope, scalers
 from tocsin.training.surveys.steps import Encoding, Steps, preprocessing
-from tocsin_edge.engines import ARCHITECTURES
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.bundles.engines import ARCHITECTURES
 from tocsin_firmware.floats import Array
 
 FOLDS = 5

@@ -19,7 +19,7 @@ from tocsin.training.surveys.fits import (
 )
 from tocsin.training.surveys.kinds import KINDS
 from tocsin.training.workers import spread
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.floats import Array
 
 CURVE_SHARES = (1 / 32, 1 / 8, 1 / 3)

@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from tocsin.training.surveys.estimators import AnnealedPerceptron, TrimmedScaler
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 _MOST_LEAVES = 4096  # a tree; grown in full on a large survey, a forest would not fit a gateway
 

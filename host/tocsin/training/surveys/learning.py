@@ -24,7 +24,7 @@ from tocsin.training.surveys.search import search
 from tocsin.training.surveys.steps import ENCODINGS, Steps
 from tocsin.training.target import describe_target
 from tocsin.training.workers import spread
-from tocsin_edge.errors import TocsinError, located, suggest
+from tocsin_edge.base.errors import TocsinError, located, suggest
 
 PAPER_STEPS = Steps("label", drop_outliers=True, balance=True, select=20)
 _USUAL_MODELS = ("logistic", "lightgbm", "blend")

@@ -13,7 +13,7 @@ from tocsin.training.surveys.fits import Survey
 from tocsin.training.surveys.rows import categories_in, survey_feed
 from tocsin.training.surveys.steps import Steps
 from tocsin.training.target import target_and_columns
-from tocsin_edge.errors import TocsinError
+from tocsin_edge.base.errors import TocsinError
 
 _LONGEST_CODE = 2  # in so short a category, a capital may mean something
 

@@ -8,8 +8,8 @@ import polars as pl
 from tocsin.records.table import Table
 from tocsin.records.timeline import Timeline
 from tocsin.training.feeds import Feed
-from tocsin_edge.channels import Kind
-from tocsin_edge.sensors.values import NUMBER
+from tocsin_edge.base.readings import NUMBER
+from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_firmware.floats import Array, to_float32
 from tocsin_firmware.tables import UNKNOWN_CODE
 
@@ -51,7 +51,7 @@ def survey_feed(table: Table, columns: Sequence[str], categories: Categories) ->
     }
     # The stress tests add no noise to an event's whole numbers, nor should they to a code or flag.
     kinds = {
-        name: Kind.EVENT if name in categories or _is_flag(column) else Kind.LEVEL
+        name: ChannelKind.EVENT if name in categories or _is_flag(column) else ChannelKind.LEVEL
         for name, column in values.items()
     }
     return Feed(Timeline(places * 1.0, values, places), kinds, _as_they_are, columns)

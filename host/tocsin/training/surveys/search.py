@@ -21,8 +21,8 @@ from tocsin.training.request import Search
 from tocsin.training.surveys.fits import Candidate, Survey, fit, log_loss
 from tocsin.training.surveys.kinds import KINDS, Scope
 from tocsin.training.workers import spread
-from tocsin_edge.errors import TocsinError, suggest
-from tocsin_edge.files import write_atomically
+from tocsin_edge.base.errors import TocsinError, suggest
+from tocsin_edge.base.files import write_atomically
 
 FORMAT = 1
 MOST_TRIALS = 10_000

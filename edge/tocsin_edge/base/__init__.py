@@ -1,0 +1,1 @@
+"""Plumbing that the gateway, the compiler and the host share: errors, files, times and units."""

@@ -1,0 +1,79 @@
+"""`tocsin-edge`: its commands and their arguments."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+from tocsin_edge.base.errors import exit_on_error
+from tocsin_edge.cli import commands
+
+
+def main(config: Path = Path("gateway.toml")) -> None:
+    parser = argparse.ArgumentParser(
+        prog="tocsin-edge", description="The Tocsin gateway: serial readings in, alarms out."
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(command: Callable[[argparse.Namespace], None]) -> Callable[..., object]:
+        summary = command.__doc__
+        sub = subparsers.add_parser(command.__name__, help=summary, description=summary)
+        sub.set_defaults(command=command)
+        sub.add_argument("-c", "--config", type=Path, default=config, help=f"default: {config}")
+        if command is not commands.run:
+            sub.add_argument("--json", action="store_true", help="report as JSON")
+        return sub.add_argument
+
+    add(commands.run)
+    add(commands.check)
+
+    takes = add(commands.probe)
+    takes(
+        "port",
+        nargs="?",
+        type=Path,
+        help="default: the config's ports, or else all that are attached",
+    )
+    takes("--baud", type=int, action="append", help="try only this speed")
+    takes("--seconds", type=float, default=6.0, help="to listen at each speed; default: 6")
+    takes(
+        "--ask", action="store_true", help="send Modbus and SDI-12 questions instead of listening"
+    )
+
+    add(commands.status)
+
+    takes = add(commands.ack)
+    takes("alarm", help="its name, as status shows it")
+    takes("--clear", action="store_true", help="also clear it, if what it watches is missing")
+
+    takes = add(commands.shelve)
+    takes("alarm", help="its name, as status shows it")
+    takes("--for", dest="duration", default="1h", help="at most 7d; default: 1h")
+    takes("--end", action="store_true", help="end the shelving now")
+
+    takes = add(commands.drill)
+    takes("--output", action="append", metavar="NAME", help="only this output")
+    takes("--for", dest="duration", default="5s", help="at most 10min; default: 5s")
+
+    takes = add(commands.export)
+    takes("-o", "--output", type=Path, metavar="FILE.csv", help="default: standard output")
+    takes("--step", metavar="10min", help="one row for each such interval")
+    takes("--raw", action="store_true", help="add each channel's raw value and QARTOD flag")
+    takes("--alarms", action="store_true", help="the alarm changes instead of the readings")
+
+    add(commands.token)
+
+    takes = add(commands.install)
+    takes("bundle", type=Path, metavar="FILE.tocsin")
+    takes("--shadow", metavar="24h", help="first run it this long beside the model in use")
+
+    add(commands.rollback)
+    add(commands.replay)("record", type=Path, metavar="FILE.csv")
+
+    takes = add(commands.grade)
+    takes("survey", type=Path, metavar="SURVEY.csv")
+    takes("-o", "--output", type=Path, metavar="FILE.csv", help="default: standard output")
+    takes("--worst", metavar="GRADE", help="if the grades' names do not tell")
+
+    args = parser.parse_args()
+    with exit_on_error():
+        args.command(args)

@@ -1,0 +1,126 @@
+"""`tocsin-edge check`: every mistake in a config, alone and against the installed model."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+from tocsin_edge.base.clocks import ReadingsClock
+from tocsin_edge.base.errors import TocsinError, describe, suggest
+from tocsin_edge.bundles.installed import load_installed
+from tocsin_edge.bundles.keys import read_public_key
+from tocsin_edge.config import Config, read_config
+from tocsin_edge.core.portable.alarms import HAZARDS
+from tocsin_edge.core.portable.spec import ModelSpec
+from tocsin_edge.outputs.base import Output
+from tocsin_edge.runtime.state import GatewayState
+from tocsin_edge.runtime.status import fields_heard
+from tocsin_edge.sensors.base import SerialPort
+from tocsin_edge.sensors.devices import find_device
+
+_LIBRARIES = {"nmea": "pynmea2", "modbus": "minimalmodbus"}
+
+
+@dataclass
+class CheckResult:
+    mistakes: list[str]
+    notes: list[str] = field(default_factory=list)  # things that may be as intended
+
+
+def check(path: Path) -> CheckResult:
+    config, mistakes = read_config(path)
+    found = CheckResult(mistakes)
+    if config is None or any(config.root_field(name) is None for name in config.channel):
+        return found
+    model, fault = load_installed(config)
+    spec = model.manifest.spec if model else None
+    core = GatewayState(config, ReadingsClock(), lambda *_: None)
+    core.set_model(model, None)
+    found.mistakes += [fault] if fault else []
+    found.mistakes += [*(config.conflicts(spec) if spec else ()), *_machine(config)]
+    _supplies(config, spec, found)
+    _outputs(config, core, found)
+    for user in (*config.sensor, *config.output):
+        if isinstance(user, SerialPort) and (trouble := _port_trouble(user)):
+            found.notes.append(trouble)
+    if not config.gateway.trusted_keys:
+        found.notes.append("trusted_keys is empty, so no model can be installed")
+    return found
+
+
+def _machine(config: Config) -> Iterator[str]:
+    for key in (*config.gateway.trusted_keys, *config.gateway.spare_keys):
+        try:
+            read_public_key(key)
+        except (TocsinError, OSError) as error:
+            yield describe(error)
+    if config.fleet:
+        try:
+            from tocsin_edge.fleet.client import new_client
+
+            new_client(config.fleet.broker, config.fleet.credentials)
+        except (TocsinError, OSError, ImportError) as error:
+            yield f"fleet: {describe(error)}"
+    folder = config.gateway.state_dir
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        yield f"state_dir: this user cannot write in {nearest}"
+    for sensor in config.sensor:
+        if (library := _LIBRARIES.get(sensor.protocol)) and not find_spec(library):
+            yield f"the sensor {sensor.label!r} needs {library}, which is not installed"
+    for output in config.output:
+        yield from (f"the output {output.label!r}: {lack}" for lack in output.lacks())
+
+
+def _supplies(config: Config, spec: ModelSpec | None, found: CheckResult) -> None:
+    if not config.sensor:
+        found.mistakes.append("there is nothing to read; add a [[sensor]]")
+    heard = fields_heard(config)
+    found.mistakes += config.unsupplied(spec, heard or None)
+    unsure = {config.root_field(name) or name for name in config.needed(spec)}
+    unsure -= set(config.declared_fields())
+    if unsure and not heard and not config.declares_all_fields:
+        found.notes.append(
+            f"nothing shows yet that a sensor supplies {', '.join(sorted(unsure))}; list each "
+            "sensor's fields in 'columns', or check again once the gateway has heard them"
+        )
+
+
+def _outputs(config: Config, core: GatewayState, found: CheckResult) -> None:
+    monitors = core.pipeline.monitors
+    hazards = [monitor for monitor in monitors if monitor.id.source in HAZARDS]
+    if not hazards:
+        found.mistakes.append("nothing can sound: add an [[alarm]], or install a model")
+    for monitor in hazards:
+        if not any(
+            o.follows(monitor.id.name, monitor.id.source, monitor.severity) for o in config.output
+        ):
+            (found.notes if config.gateway.simulated else found.mistakes).append(
+                f"the alarm {monitor.id.name!r} drives no output; add an [[output]] that follows it"
+            )
+    names = [monitor.id.name for monitor in monitors]
+    for output in config.output:
+        for pattern in output.alarms:
+            alone = Output(type="", alarms=(pattern,))
+            if not any(alone.follows(w.id.name, w.id.source, w.severity) for w in monitors):
+                (found.mistakes if core.model else found.notes).append(
+                    f"the output {output.label!r} follows {pattern!r}, which is no alarm"
+                    f"{'' if core.model else ' until a model brings it'}; {suggest(pattern, names)}"
+                )
+
+
+def _port_trouble(settings: SerialPort) -> str | None:
+    try:
+        device = Path(find_device(settings))
+    except OSError as error:
+        return str(error)
+    if not device.exists():
+        return f"{device} is not there now"
+    if not os.access(device, os.R_OK | os.W_OK):
+        return f"this user may not open {device}; add it to the group dialout"
+    if settings.port.name.startswith(("ttyUSB", "ttyACM")):
+        return (
+            f"{device} can come back under another name; `tocsin-edge probe` prints a lasting one"
+        )
+    return None

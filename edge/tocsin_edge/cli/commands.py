@@ -1,0 +1,205 @@
+"""Each command of `tocsin-edge` imports its own work, so that `--help` answers at once."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Any
+
+from tocsin_edge.base.errors import TocsinError, located
+from tocsin_edge.base.times import duration_option
+
+if TYPE_CHECKING:
+    from tocsin_edge.config import Config
+
+
+def _config(args: Namespace) -> "Config":
+    from tocsin_edge.config import load_config
+
+    return load_config(args.config)
+
+
+def _report(args: Namespace, facts: object, text: str) -> None:
+    from tocsin_edge.cli.status_text import printable
+
+    print(json.dumps(facts, indent=2) if args.json else printable(text))
+
+
+def _operate(args: Namespace, command: str, **details: Any) -> dict[str, Any]:
+    from tocsin_edge.runtime.control_socket import tell
+
+    by = os.environ.get("SUDO_USER") or os.environ.get("USER") or f"user {os.getuid()}"
+    return tell(_config(args).gateway.state_dir, command, name=args.alarm, by=by, **details)
+
+
+def run(args: Namespace) -> None:
+    """read the sensors, drive the outputs, and print each alarm change as a line of JSON"""
+    from tocsin_edge.runtime.service import serve
+
+    config = _config(args)
+    if not config.sensor:
+        raise TocsinError(f"{args.config}: there is nothing to read; add a [[sensor]]")
+    serve(config)
+
+
+def check(args: Namespace) -> None:
+    """name every mistake in the config"""
+    from tocsin_edge.cli.check import check
+
+    found = check(args.config)
+    lines = [f"mistake: {m}" for m in found.mistakes] + [f"note: {note}" for note in found.notes]
+    _report(
+        args, vars(found), "\n".join(lines + [f"{args.config} is sound."] * (not found.mistakes))
+    )
+    if count := len(found.mistakes):
+        raise TocsinError(f"{args.config} has {count} mistake{'s' * (count > 1)}")
+
+
+def probe(args: Namespace) -> None:
+    """listen to a port, and print the config for what is on it"""
+    from pathlib import Path
+
+    from tocsin_edge.config import read_config
+    from tocsin_edge.sensors import probe
+    from tocsin_edge.sensors.devices import attached
+
+    def tell(step: str) -> None:
+        if sys.stderr.isatty():
+            print(step, file=sys.stderr)
+
+    config = read_config(args.config)[0] if not args.port and args.config.exists() else None
+    ports = (
+        [args.port] if args.port else [sensor.port for sensor in config.sensor] if config else []
+    )
+    ports = ports or [Path(device.device) for device in attached() if device.vid is not None]
+    if not ports:
+        raise TocsinError("no USB serial adapter is attached; name a port, such as /dev/serial0")
+    guesses, errors = [], []
+    for port in ports:
+        try:
+            guesses.append(
+                probe.probe(port, args.baud or probe.BAUDS, args.seconds, args.ask, tell)
+            )
+        except TocsinError as error:
+            errors.append(str(error))
+    if guesses:
+        _report(args, [vars(g) for g in guesses], "\n\n".join(g.toml() for g in guesses))
+    if errors:
+        raise TocsinError("\n".join(errors))
+
+
+def status(args: Namespace) -> None:
+    """show the model, alarms, sensors, channels and outputs"""
+    from tocsin_edge.cli.status_text import render
+    from tocsin_edge.runtime.control_socket import ask
+
+    config = _config(args)
+    if not (found := ask(config.gateway.state_dir, "status")):
+        from tocsin_edge.runtime.status import when_stopped
+
+        found = when_stopped(config)
+    _report(args, found, render(found))
+
+
+def ack(args: Namespace) -> None:
+    """acknowledge one raised alarm, which silences its siren"""
+    done = _operate(args, "ack", clear=args.clear)
+    blind = " What it watches is missing, so it stays raised until that returns or you add --clear."
+    _report(args, done, f"{args.alarm} is {done['state']}." + blind * done["blind"])
+
+
+def shelve(args: Namespace) -> None:
+    """keep one alarm from the outputs for a while"""
+    seconds = 0.0 if args.end else duration_option("--for", args.duration)
+    done = _operate(args, "shelve", seconds=seconds)
+    _report(
+        args,
+        done,
+        f"{args.alarm} is {'shelved for ' + args.duration if seconds else 'not shelved'}.",
+    )
+
+
+def drill(args: Namespace) -> None:
+    """sound the outputs, marked as a drill"""
+    from tocsin_edge.runtime.service import drill
+
+    done = drill(_config(args), args.output or [], duration_option("--for", args.duration))
+    results = done["outputs"].items()
+    lines = [
+        f"DRILL {name}: {f'FAILED: {error}' if error else 'worked'}" for name, error in results
+    ]
+    _report(args, done, "\n".join(lines))
+    if failed := [name for name, error in results if error]:
+        raise TocsinError(f"the drill failed on {', '.join(failed)}")
+
+
+def export(args: Namespace) -> None:
+    """write the stored readings as a CSV that `tocsin train` reads"""
+    from tocsin_edge.store.export import export
+
+    step = duration_option("--step", args.step) if args.step else 0.0
+    done = export(_config(args), args.output, step, args.raw, args.alarms)
+    notes = [f"{done.untrusted} have times from an untrusted clock."] * bool(done.untrusted)
+    if done.left_out:
+        notes.append(
+            f"Left out as garbled names (--raw keeps them): {', '.join(done.left_out[:9])}."
+        )
+    if args.output:
+        _report(args, vars(done), " ".join([f"Wrote {args.output}: {done.rows} rows.", *notes]))
+
+
+def token(args: Namespace) -> None:
+    """print the status page's address, with the token that lets it acknowledge"""
+    from urllib.parse import quote
+
+    from tocsin_edge.runtime.control_socket import tell
+
+    page = tell(_config(args).gateway.state_dir, "token")
+    if not page["url"]:
+        raise TocsinError(f"there is no status page: {page['problem'] or 'it is off in [web]'}")
+    _report(args, page, f"{page['url']}#token={quote(page['token'])}")
+
+
+def install(args: Namespace) -> None:
+    """check a signed bundle, test its model and put it in use"""
+    from tocsin_edge.bundles.install import install, read_bundle
+    from tocsin_edge.runtime.status import fields_heard
+
+    config, shadow = (
+        _config(args),
+        duration_option("--shadow", args.shadow) if args.shadow else None,
+    )
+    with located(args.bundle):
+        content = read_bundle(args.bundle)
+        done = install(content, config, fields_heard(config), shadow)
+    verb = "was already" if done.already_there else "is"
+    model = f"Model version {done.version} {verb} {done.outcome}; it passed its self-test"
+    order = f"The order was {'already ' * done.already_there}taken: {done.outcome}."
+    _report(args, vars(done), f"{model} ({done.engine} engine)." if done.engine else order)
+
+
+def rollback(args: Namespace) -> None:
+    """go back to the model before, or drop one that is in shadow"""
+    from tocsin_edge.bundles.storage import ModelStorage
+
+    shelf = ModelStorage(_config(args).gateway.state_dir)
+    version = shelf.change(lambda ledger: ledger.rolling_back("by an operator")).models[0].version
+    _report(args, {"version": version}, f"Model version {version} is in use.")
+
+
+def replay(args: Namespace) -> None:
+    """print the alarm changes that a CSV record would cause"""
+    from tocsin_edge.cli.replay import replay as alarm_changes
+
+    for change in alarm_changes(args.record, _config(args)):
+        print(json.dumps(change))
+
+
+def grade(args: Namespace) -> None:
+    """give each building of a survey its damage grade, worst first"""
+    from tocsin_edge.grading import grade
+
+    done = grade(args.survey, _config(args), args.output, args.worst)
+    with redirect_stdout(sys.stdout if args.output else sys.stderr):
+        _report(args, vars(done), str(done))

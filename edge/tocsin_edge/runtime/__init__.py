@@ -1,0 +1,1 @@
+"""The running gateway: its threads, its shared state, and how commands reach it."""

@@ -1,0 +1,44 @@
+"""The gateway as a process: its logging, signals and standard streams."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from tocsin_edge.config import Config
+from tocsin_edge.outputs.delivery import DeliveryQueue
+from tocsin_edge.runtime import control_socket, operator_actions, watchdog
+from tocsin_edge.runtime.gateway import Gateway
+from tocsin_edge.runtime.status import stopped_core
+from tocsin_edge.runtime.stdio import LineWriter, LogHandler
+
+
+def serve(config: Config) -> None:
+    log, printer = LineWriter(sys.stderr.fileno()), LineWriter(sys.stdout.fileno())
+    logging.basicConfig(format="%(levelname)s %(message)s", handlers=[LogHandler(log)])
+    logging.getLogger("tocsin_edge").setLevel(logging.INFO)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # From another thread: the interrupted one may be holding the event's own lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    watchdog.sleep_on_crash()
+    sys.setswitchinterval(0.0005)  # how long a busy thread can keep a port's thread waiting
+    try:
+        Gateway(config, printer).run(stop)
+    finally:
+        printer.close()
+        log.close(timeout=1.0)
+
+
+def drill(config: Config, outputs: Sequence[str], seconds: float) -> dict[str, Any]:
+    """Through the running gateway, which owns the pins, or else from this process."""
+    wait = seconds + 2 * max((output.patience for output in config.output), default=0)
+    if done := control_socket.ask(
+        config.gateway.state_dir, "drill", wait, outputs=outputs, seconds=seconds
+    ):
+        return done
+    logging.disable()  # failures are in the answer
+    couriers = [DeliveryQueue(output) for output in config.output if not config.gateway.simulated]
+    return operator_actions.drill(stopped_core(config), couriers, outputs, seconds)

@@ -1,0 +1,68 @@
+"""What is waiting to be stored. It lives in bounded memory, however long the disk is away."""
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+
+from tocsin_edge.base.clocks import Moment
+from tocsin_edge.core.intake import Taken
+from tocsin_edge.store.database import Batch, pack
+
+Row = tuple[float, Taken]
+
+_ROWS_A_BATCH = 250  # packing holds up every thread, so it must be brief
+_WORTH_WRITING = 1 << 18
+_MAX_BYTES = 4 << 20
+_MAX_CHANGES = 5000
+
+
+class WriteBuffer:
+    def __init__(self, moment: Moment) -> None:
+        self.lost = 0  # batches that there was no room to keep
+        self._moment = moment
+        self._rows: list[Row] = []
+        self._batches: deque[Batch] = deque()
+        self._bytes = 0
+        self._changes: deque[str] = deque(maxlen=_MAX_CHANGES)
+        self._lock = threading.Lock()
+
+    @property
+    def is_large(self) -> bool:
+        return self._bytes > _WORTH_WRITING
+
+    def add_change(self, change: str) -> None:
+        self._changes.append(change)
+
+    def add_rows(self, rows: Sequence[Row], moment: Moment) -> None:
+        """`moment` is just after them."""
+        with self._lock:
+            old = self._moment
+            if abs(moment.offset - old.offset) > 1 or moment.trust != old.trust:
+                self._seal(1)
+                self._moment = moment
+            self._rows += rows
+            self._seal(_ROWS_A_BATCH)
+
+    def take(self) -> tuple[list[str], list[Batch]]:
+        with self._lock:
+            self._seal(1)
+            batches, self._batches, self._bytes = list(self._batches), deque(), 0
+            return [self._changes.popleft() for _ in range(len(self._changes))], batches
+
+    def put_back(self, changes: Sequence[str], batches: Sequence[Batch]) -> None:
+        with self._lock:
+            room = _MAX_CHANGES - len(self._changes)
+            self._changes.extendleft(list(reversed(changes))[:room])
+            self._batches.extendleft(reversed(batches))
+            self._bytes += sum(len(batch.rows) for batch in batches)
+
+    def _seal(self, fewest: int) -> None:
+        moment = self._moment
+        while len(self._rows) >= fewest:
+            rows, self._rows = self._rows[:_ROWS_A_BATCH], self._rows[_ROWS_A_BATCH:]
+            packed = pack([(round(time, 3), *taken) for time, taken in rows])
+            self._batches.append(Batch(moment.boot, moment.offset, moment.trust, packed))
+            self._bytes += len(packed)
+        while self._bytes > _MAX_BYTES:
+            self._bytes -= len(self._batches.popleft().rows)
+            self.lost += 1
