@@ -28,7 +28,7 @@ from unicorn import arm_const
 import tocsin
 from benchmarks import models
 from benchmarks.models import Case
-from tocsin_firmware.boards import CORTEX_M0, CORTEX_M4F
+from tocsin_firmware.node.boards import CORTEX_M0, CORTEX_M4F
 from tocsin_firmware.node.images import Image
 
 CACHE = Path(__file__).parents[1] / ".cache" / "benchmarks"

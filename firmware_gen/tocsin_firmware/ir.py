@@ -17,6 +17,8 @@ from tocsin_firmware.floats import Array
 
 Label: TypeAlias = str | int | float | bool
 
+TOLERANCE = 1e-5  # of a probability, or of a regressor's largest output
+
 
 @dataclass(frozen=True)
 class Pick:

@@ -9,7 +9,7 @@ import numpy as np
 from tocsin_edge.base.errors import TocsinError, located, suggest
 from tocsin_edge.base.files import write_atomically
 from tocsin_edge.core.pipeline import Predict
-from tocsin_firmware import ir, passes, storage, tables
+from tocsin_firmware import input_rows, ir, passes, storage
 from tocsin_firmware.backends.c.source import c_files
 from tocsin_firmware.backends.metadata import describe
 from tocsin_firmware.errors import CompileError
@@ -17,7 +17,7 @@ from tocsin_firmware.floats import Array
 from tocsin_firmware.native import NativeCode
 from tocsin_firmware.options import Options
 from tocsin_firmware.targets import TARGETS, Files
-from tocsin_firmware.verify import Evidence, verify
+from tocsin_firmware.verification.compare import Evidence, verify
 
 
 # Compiling works at the edges of float32 on purpose, whatever the caller told numpy to raise on.
@@ -30,8 +30,8 @@ def compile(fitted: Any, sample: Any = None, *, allow_pickle: bool = False) -> "
     means, guide the layout, and are checked too. Without one, the inputs are taken for doubles.
     """
     # The training libraries are slow to import, and a saved model needs none of them.
+    from tocsin_firmware.frontend import import_model
     from tocsin_firmware.importers.files import load_model_file
-    from tocsin_firmware.importers.whole import import_model
 
     if isinstance(fitted, str | os.PathLike):
         with located(fitted):
@@ -92,7 +92,7 @@ class CompiledModel:
     def _outputs(self, rows: Any) -> Array:
         model = self.ir
         return self._native.predict(
-            tables.encode(rows, model.features, model.categories, model.named)
+            input_rows.encode(rows, model.features, model.categories, model.named)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -8,8 +8,7 @@ import numpy as np
 
 from tocsin_firmware import ir
 from tocsin_firmware.floats import Array
-from tocsin_firmware.ir import Apply, Forest, Model, Stages
-from tocsin_firmware.verify import TOLERANCE
+from tocsin_firmware.ir import TOLERANCE, Apply, Forest, Model, Stages
 
 NARROW_BITS = 31
 _WIDE_BITS = 52

@@ -15,7 +15,7 @@ from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.files import write_atomically
 from tocsin_firmware import ir
 from tocsin_firmware.floats import Array
-from tocsin_firmware.verify import Evidence
+from tocsin_firmware.verification.compare import Evidence
 
 FORMAT = 1
 _KEPT_ROWS = 4000

@@ -20,8 +20,8 @@ def compile_path(path: Path, sample: Path | None, allow_pickle: bool) -> Compile
             raise TocsinError(f"{path}: a run holds its own sample; leave out --sample")
         return runs.load(path)[1]
     from tocsin_firmware.importers.files import load_model_file
-    from tocsin_firmware.importers.oracle import Oracle
-    from tocsin_firmware.importers.table import importer_for
+    from tocsin_firmware.importers.registry import importer_for
+    from tocsin_firmware.verification.oracle import Oracle
 
     table = read_table([sample]) if sample else None
     with located(path):

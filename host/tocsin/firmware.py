@@ -7,7 +7,7 @@ from typing import Any
 from tocsin import runs
 from tocsin_edge.base.errors import TocsinError, located, suggest
 from tocsin_edge.base.files import write_atomically
-from tocsin_firmware.boards import board_called
+from tocsin_firmware.node.boards import board_called
 from tocsin_firmware.node.firmware import build, usage
 from tocsin_firmware.node.plan import Plan
 

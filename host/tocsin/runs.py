@@ -20,7 +20,7 @@ from tocsin_edge.base.schema import decode, encode
 from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec, Projection, Rise
 from tocsin_firmware import ir, storage
 from tocsin_firmware.model import CompiledModel
-from tocsin_firmware.verify import Evidence
+from tocsin_firmware.verification.compare import Evidence
 
 FORMAT = 1
 REPORT = "report.html"

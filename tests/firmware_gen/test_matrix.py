@@ -15,7 +15,7 @@ from scipy.special import softmax
 from tests.support import needs, programs, zoo
 from tests.support.commands import run
 from tocsin_firmware import ir, toolchain
-from tocsin_firmware.backends.c.forest import MOST_GROWTH, choose_layout, plain_size
+from tocsin_firmware.backends.c.forest import MAX_GROWTH, choose_layout, plain_size
 from tocsin_firmware.options import Options
 from tocsin_firmware.targets import TARGETS
 
@@ -265,7 +265,7 @@ def test_those_models_use_every_optimisation_and_stay_small():
         for forest in ir.every_stage(Options().rewrite(model.ir).stages):
             if isinstance(forest, ir.Forest):
                 layout = choose_layout(forest, forest.feature.max() + 1, Options())
-                assert layout.size <= MOST_GROWTH * plain_size(forest)
+                assert layout.size <= MAX_GROWTH * plain_size(forest)
                 tables |= {name.rstrip("0123456789_") for name in layout.tables}
     assert tables >= {"masks", "rows", "onward", "roots", "leaves", "sets", "steps", "boxes"}
     for target in ("c", "python"):

@@ -32,13 +32,13 @@ from tocsin_edge.core.portable.spec import (
     Projection,
     Rise,
 )
-from tocsin_firmware.boards import BOARDS
 from tocsin_firmware.errors import CompileError
+from tocsin_firmware.node.boards import BOARDS
 from tocsin_firmware.node.firmware import build
 from tocsin_firmware.node.library import render
 from tocsin_firmware.node.plan import Plan
-from tocsin_firmware.node.translate import Translator
-from tocsin_firmware.node.values import REAL, Code
+from tocsin_firmware.node.py2c.translate import Translator
+from tocsin_firmware.node.py2c.values import REAL, Code
 
 HOUR = 3600.0
 

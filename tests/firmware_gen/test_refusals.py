@@ -17,7 +17,7 @@ from xgboost import XGBRegressor
 import tocsin
 from tests.support import zoo
 from tocsin_firmware import floats, passes
-from tocsin_firmware.importers import table
+from tocsin_firmware.importers import registry
 from tocsin_firmware.targets import TARGETS
 
 X, Y = zoo.INPUTS["plain"], zoo.TARGETS["two"]
@@ -61,13 +61,13 @@ def corrupted(stages, what, pick):
 def test_a_threshold_one_float_out_or_a_wrong_leaf_is_caught(name, what, pick, monkeypatch):
     """The fault is put into the importer, and the sample is too small to come across it."""
     fitted, sample = zoo.fitted(name)
-    kind = table.kind_of(fitted)
+    kind = registry.kind_of(fitted)
 
-    def faulty(model, view, sound=table.IMPORTERS[kind]):
+    def faulty(model, view, sound=registry.IMPORTERS[kind]):
         imported = sound(model, view)
         return replace(imported, scores=corrupted(imported.scores, what, pick))
 
-    monkeypatch.setitem(table.IMPORTERS, kind, faulty)
+    monkeypatch.setitem(registry.IMPORTERS, kind, faulty)
     with pytest.raises(tocsin.CompileError, match="the compiled C differs from the library"):
         tocsin.compile(fitted, sample=sample[:2])
 

@@ -12,7 +12,7 @@ from tocsin.training.inputs import forecast_features
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.spec import Condition, Forecast, Operator
-from tocsin_firmware.boards import BOARDS
+from tocsin_firmware.node.boards import BOARDS
 
 
 def test_a_run_that_does_not_fit_is_refused_and_one_trained_for_the_board_does(river):

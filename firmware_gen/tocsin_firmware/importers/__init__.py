@@ -1,1 +1,1 @@
-"""From a fitted model to the IR. A new kind of model is one function and one line in `table`."""
+"""From a fitted model to the IR. A new kind of model is a function and a line in `registry`."""

@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from tocsin_firmware.floats import Array
-from tocsin_firmware.importers.folding import fold
+from tocsin_firmware.importers.folding.forests import fold
+from tocsin_firmware.importers.folding.library_forest import LibraryForest, Reading
+from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import BOTH_CLASSES, linear, side_by_side
-from tocsin_firmware.importers.trees import LibraryForest, Reading
-from tocsin_firmware.importers.view import View
 from tocsin_firmware.ir import Apply, Median, Pick, Select, Stages, Tally
 
 

@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 
 from tocsin_firmware.backends.c.source import entry_point
-from tocsin_firmware.boards import Board, Output
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.native import NativeCode
 from tocsin_firmware.node import images
+from tocsin_firmware.node.boards import Board, Output
 from tocsin_firmware.node.footprint import Footprint, estimate, stack_bytes
 from tocsin_firmware.node.library import Library, render
 from tocsin_firmware.node.micropython import MODEL, micropython_files
 from tocsin_firmware.node.plan import Plan
 from tocsin_firmware.targets import TARGETS, Files
-from tocsin_firmware.verify import Evidence, verify
+from tocsin_firmware.verification.compare import Evidence, verify
 
 BAUDS = (1200, 2400, 4800, 9600, 19200, 38400, 57600, 115200, 250000, 1000000)
-_MOST_ROWS = 4000
+_MAX_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Firmware:
 def build(plan: Plan, evidence: Evidence, board: Board, baud: int = 9600) -> Firmware:
     if baud not in BAUDS:
         raise CompileError(f"--baud must be one of {', '.join(map(str, BAUDS))}")
-    evidence = evidence.thinned(_MOST_ROWS)
+    evidence = evidence.thinned(_MAX_ROWS)
     if board.output is Output.MICROPYTHON:
         if plan.leaves > (board.most_leaves or plan.leaves):
             raise CompileError(

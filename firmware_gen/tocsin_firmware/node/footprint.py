@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from tocsin_firmware.boards import Board
+from tocsin_firmware.node.boards import Board
 from tocsin_firmware.node.library import SOURCE, Library
-from tocsin_firmware.node.values import COLUMN, ENUM, REAL
+from tocsin_firmware.node.py2c.values import COLUMN, ENUM, REAL
 
 # Bytes, fitted with a margin to what avr-gcc gives, which is more than a 32-bit compiler does.
 _FIXED_CODE, _CODE_TO_READ_TIMES, _CODE_TO_COUNT = 13_000, 900, 1800

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tocsin_firmware import toolchain
-from tocsin_firmware.boards import Board
+from tocsin_firmware.node.boards import Board
 
 _LOADED = 1
 _RAM_ORIGIN = 0x20000000

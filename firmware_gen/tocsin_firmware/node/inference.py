@@ -9,7 +9,7 @@ from tocsin_firmware.backends.c import keys
 from tocsin_firmware.backends.c.packed import pack
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
-from tocsin_firmware.node.values import real
+from tocsin_firmware.node.py2c.values import real
 
 _INPUT = "real_of_float(x[{0}])"  # a vector is the text of its value at an index
 _ONE = real(1)

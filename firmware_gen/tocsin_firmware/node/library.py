@@ -16,17 +16,20 @@ from tocsin_firmware.errors import CompileError
 from tocsin_firmware.node.inference import Inference, reals
 from tocsin_firmware.node.logic import translated
 from tocsin_firmware.node.plan import QUIET_S, TICK_BITS, Plan
-from tocsin_firmware.node.values import real
+from tocsin_firmware.node.py2c.values import real
 
 HEADER, SOURCE = "tocsin_node.h", "tocsin_node.c"
-_LEAST_TOKEN, _MOST_TOKEN = 35, 250  # the first holds a time with microseconds and an offset
+_MIN_TOKEN, _MAX_TOKEN = 35, 250  # the first holds a time with microseconds and an offset
 
 
 @cache
 def _environment() -> jinja2.Environment:
     packages = (str(__package__), str(text.__package__))
     loader = jinja2.ChoiceLoader(
-        [*map(jinja2.PackageLoader, packages), jinja2.PackageLoader("tocsin_firmware", "boards")]
+        [
+            *map(jinja2.PackageLoader, packages),
+            jinja2.PackageLoader("tocsin_firmware.node", "boards"),
+        ]
     )
     return text._environment().overlay(loader=loader)
 
@@ -46,9 +49,9 @@ class Library:
         self.plan, self.logic = plan, translated(plan)
         self.inference = Inference(plan.model, plan.stages)
         self.channels = plan.spec.inputs.channels
-        self.token_bytes = max(_LEAST_TOKEN, *(len(c.name.encode()) for c in self.channels))
-        if self.token_bytes > _MOST_TOKEN:
-            raise CompileError(f"a channel's name is over {_MOST_TOKEN} bytes; shorten it")
+        self.token_bytes = max(_MIN_TOKEN, *(len(c.name.encode()) for c in self.channels))
+        if self.token_bytes > _MAX_TOKEN:
+            raise CompileError(f"a channel's name is over {_MAX_TOKEN} bytes; shorten it")
 
     @cached_property
     def files(self) -> dict[str, bytes]:

@@ -7,10 +7,10 @@ from tocsin_edge.core.monitors import SensorMonitor
 from tocsin_edge.core.portable.alarms import Alarm, Change, Demand, State
 from tocsin_edge.core.portable.counters import Counter
 from tocsin_edge.core.portable.spec import ModelAlarm
-from tocsin_firmware.node.operations import joined
 from tocsin_firmware.node.plan import Plan
-from tocsin_firmware.node.translate import Translator
-from tocsin_firmware.node.values import COLUMN, REAL, ROW, Code, Record, as_kind, enum_name
+from tocsin_firmware.node.py2c.operations import joined
+from tocsin_firmware.node.py2c.translate import Translator
+from tocsin_firmware.node.py2c.values import COLUMN, REAL, ROW, Code, Record, as_kind, enum_name
 
 _COLUMNS_OF_TIMES = frozenset({"_starts", "_ends"})
 _NOW, _ROW, _OUTPUT = Code("now", REAL), Code("row", ROW), Code("output", ROW)

@@ -15,7 +15,7 @@ from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_firmware.backends.python.source import python_files
 from tocsin_firmware.node.library import adds_up, render, status_fields
 from tocsin_firmware.node.plan import QUIET_S, TICK_BITS, Plan
-from tocsin_firmware.node.translate import source_of
+from tocsin_firmware.node.py2c.translate import source_of
 from tocsin_firmware.options import Options
 
 MODEL = Options.of("tocsin_model", "size")

@@ -14,7 +14,7 @@ from tocsin_firmware.errors import CompileError
 from tocsin_firmware.options import Options
 
 TICK_BITS = 4  # a node counts sixteenths of a second, which doubles hold exactly
-MOST_FLAGS = 32  # channels, and alarms: each has one bit of a word
+MAX_FLAGS = 32  # channels, and alarms: each has one bit of a word
 QUIET_S = 10  # the longest time between status lines
 
 
@@ -26,9 +26,9 @@ class Plan:
 
     def __post_init__(self) -> None:
         inputs = self.spec.inputs
-        if max(len(inputs.channels), len(self.spec.alarms)) > MOST_FLAGS:
+        if max(len(inputs.channels), len(self.spec.alarms)) > MAX_FLAGS:
             raise CompileError(
-                f"a node has at most {MOST_FLAGS} channels and alarms; train with --use on fewer"
+                f"a node has at most {MAX_FLAGS} channels and alarms; train with --use on fewer"
             )
         if not (inputs.step * 2**TICK_BITS).is_integer():
             raise CompileError(

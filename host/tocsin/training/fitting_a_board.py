@@ -13,9 +13,9 @@ from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_edge.core.portable.spec import Forecast, ModelAlarm, ModelSpec, Projection, Rise
 from tocsin_firmware import ir
-from tocsin_firmware.boards import Board
 from tocsin_firmware.floats import Array
 from tocsin_firmware.model import compile
+from tocsin_firmware.node.boards import Board
 from tocsin_firmware.node.footprint import Footprint, estimate
 from tocsin_firmware.node.library import Library
 from tocsin_firmware.node.plan import Plan

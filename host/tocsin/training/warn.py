@@ -26,7 +26,7 @@ from tocsin_edge.base.times import duration_option, format_duration
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_edge.core.portable.spec import Forecast
-from tocsin_firmware.boards import board_called
+from tocsin_firmware.node.boards import board_called
 
 _DAMAGE = Damage(most_dropped=0.3)
 _RULE = "rule"  # for --model: the best of them

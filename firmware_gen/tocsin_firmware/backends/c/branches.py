@@ -5,17 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from tocsin_firmware.backends.c.keys import NAN_FIRST, key_of
-from tocsin_firmware.backends.crowns import Traffic
+from tocsin_firmware.backends.forest_layout.bitvector import Traffic
 from tocsin_firmware.floats import Array
 
-_MOST_SPLITS = 1000  # beyond this the code is slow to build, and outgrows a Pi's cache
+_MAX_SPLITS = 1000  # beyond this the code is slow to build, and outgrows a Pi's cache
 _DEEPEST = 60
 _BRANCH, _WRONG_GUESS = 0.7, 14.0  # cycles
 
 
 def cycles(traffic: Traffic) -> float:
     forest, splits = traffic.forest, traffic.splits
-    if len(splits) > _MOST_SPLITS or len(traffic.levels) > _DEEPEST or forest.sets:
+    if len(splits) > _MAX_SPLITS or len(traffic.levels) > _DEEPEST or forest.sets:
         return np.inf
     rarer_sides = np.minimum(
         traffic.share[forest.left[splits]], traffic.share[forest.right[splits]]

@@ -14,7 +14,7 @@ from tocsin_firmware.backends.c import text
 
 _COMPLEMENT = ([[-1.0, 1.0]], [1.0, 0.0])  # from p to (1 - p, p)
 _POWERS_OF_A_HALF = [round(log(2) ** k / factorial(k) * 2**31) for k in range(9)]
-_LEAST_PLACES = 19  # of a score whose exponential is taken
+_MIN_PLACES = 19  # of a score whose exponential is taken
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def ending(stages: ir.Stages) -> Ending | None:
     places = floor(
         min(log2(2**30 / reach), log2(forest.divisor / scale), 30 if softmax else np.inf)
     )
-    if softmax and places < _LEAST_PLACES:
+    if softmax and places < _MIN_PLACES:
         return None
     scale *= 2.0**places
     whole = [(source, sign, round(bias * scale)) for source, sign, bias in scores]

@@ -9,12 +9,17 @@ from tocsin_firmware import ir, passes
 from tocsin_firmware.backends.c import branches, keys, text
 from tocsin_firmware.backends.c.masks import WORD_BITS, plan_blocks, plan_lanes
 from tocsin_firmware.backends.c.walk import plan_walk
-from tocsin_firmware.backends.choice import Choice, Costs, choose, worthwhile_boxes
-from tocsin_firmware.backends.crowns import Traffic, outputs_in, steps_table
+from tocsin_firmware.backends.forest_layout.bitvector import Traffic, outputs_in, steps_table
+from tocsin_firmware.backends.forest_layout.cost_model import (
+    Choice,
+    Costs,
+    choose,
+    worthwhile_boxes,
+)
 from tocsin_firmware.floats import Array
 from tocsin_firmware.options import Options
 
-MOST_GROWTH = 4  # a Pi has small caches
+MAX_GROWTH = 4  # a Pi has small caches
 _BLOCK_WORDS = (16, 8)
 
 _TABLES_LATENCY = 40.0  # cycles from an input to a sum, which a predicted branch does not wait for
@@ -57,7 +62,7 @@ def forest_function(name: str, forest: ir.Forest, layout: Layout) -> str:
 
 
 def choose_layout(forest: ir.Forest, inputs: int, options: Options) -> Layout:
-    traffic, room = Traffic.of(forest), MOST_GROWTH * plain_size(forest)
+    traffic, room = Traffic.of(forest), MAX_GROWTH * plain_size(forest)
     choice = choose(traffic, COSTS, options.optimisations)
     cost = choice.cost + _TABLES_LATENCY
     boxes = worthwhile_boxes(forest.boxes, inputs, cost, COSTS) * ("boxes" in options.optimisations)

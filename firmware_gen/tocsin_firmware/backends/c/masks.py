@@ -5,8 +5,8 @@ from itertools import groupby
 
 import numpy as np
 
-from tocsin_firmware.backends.choice import Choice
-from tocsin_firmware.backends.crowns import Crowns, Traffic
+from tocsin_firmware.backends.forest_layout.bitvector import Crowns, Traffic
+from tocsin_firmware.backends.forest_layout.cost_model import Choice
 from tocsin_firmware.floats import Array
 
 WORD_BITS = 32

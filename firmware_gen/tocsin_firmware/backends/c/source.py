@@ -12,7 +12,7 @@ from tocsin_firmware.backends.c.text import number
 from tocsin_firmware.floats import Array
 from tocsin_firmware.options import Options
 
-_MOST_TERMS_WRITTEN_OUT = 256
+_MAX_TERMS_WRITTEN_OUT = 256
 
 
 class Vector(NamedTuple):
@@ -148,7 +148,7 @@ class _Body:
 
     def _linear(self, stage: ir.Linear, v: Vector, out: Vector) -> None:
         say = self.statements.append
-        if np.count_nonzero(stage.weights) <= max(_MOST_TERMS_WRITTEN_OUT, stage.weights.size // 8):
+        if np.count_nonzero(stage.weights) <= max(_MAX_TERMS_WRITTEN_OUT, stage.weights.size // 8):
             for at, (column, bias) in enumerate(zip(stage.weights.T, stage.bias, strict=True)):
                 terms = [f"{number(column[i])} * {v(i)}" for i in np.flatnonzero(column).tolist()]
                 say(f"{out(at)} = {number(bias)};")

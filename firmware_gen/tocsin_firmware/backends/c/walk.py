@@ -7,7 +7,7 @@ import numpy as np
 
 from tocsin_firmware.backends.c.keys import NAN_FIRST, key_of
 from tocsin_firmware.backends.c.text import narrowest
-from tocsin_firmware.backends.crowns import Traffic
+from tocsin_firmware.backends.forest_layout.bitvector import Traffic
 from tocsin_firmware.floats import Array
 
 

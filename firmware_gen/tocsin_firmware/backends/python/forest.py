@@ -7,14 +7,19 @@ from math import inf
 import numpy as np
 
 from tocsin_firmware import floats, ir
-from tocsin_firmware.backends.choice import Choice, Costs, choose, worthwhile_boxes
-from tocsin_firmware.backends.crowns import Traffic, outputs_in, steps_table
+from tocsin_firmware.backends.forest_layout.bitvector import Traffic, outputs_in, steps_table
+from tocsin_firmware.backends.forest_layout.cost_model import (
+    Choice,
+    Costs,
+    choose,
+    worthwhile_boxes,
+)
 from tocsin_firmware.backends.python.branches import Branches
 from tocsin_firmware.backends.python.masks import Masks
 from tocsin_firmware.backends.python.module import Module, number, numbers
 from tocsin_firmware.options import Options
 
-MOST_MASK_BYTES = 8 << 20
+MAX_MASK_BYTES = 8 << 20
 _TERMS_A_STATEMENT = 32
 
 # Nanoseconds, as fitted to the benchmark's models on CPython 3.11.
@@ -40,7 +45,7 @@ def forest_outputs(
     masks = Masks(traffic, choice)
     if (
         masks.bytes * sum(map(len, choice.edges(traffic, masks.crowns.splits).values()))
-        > MOST_MASK_BYTES
+        > MAX_MASK_BYTES
     ):
         choice = choose(traffic, COSTS, options.optimisations - {"masks"})
     boxes = worthwhile_boxes(forest.boxes, len(v), choice.cost, COSTS) * (

@@ -10,13 +10,13 @@ from itertools import zip_longest
 
 import numpy as np
 
-from tocsin_firmware.backends.choice import Choice
-from tocsin_firmware.backends.crowns import Crowns, Traffic
+from tocsin_firmware.backends.forest_layout.bitvector import Crowns, Traffic
+from tocsin_firmware.backends.forest_layout.cost_model import Choice
 from tocsin_firmware.backends.python.branches import Branches
 from tocsin_firmware.backends.python.module import Module
 from tocsin_firmware.floats import Array
 
-_MOST_TO_PAIR = 16  # two such exits make one byte, and one look-up serves both trees
+_MAX_TO_PAIR = 16  # two such exits make one byte, and one look-up serves both trees
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Masks:
                 alike = np.flatnonzero(
                     (choice.room == room) & (traffic.forest.output == output)
                 ).tolist()
-                half = len(alike) // 2 if room <= _MOST_TO_PAIR else 0
+                half = len(alike) // 2 if room <= _MAX_TO_PAIR else 0
                 paired += alike[:half]
                 partners += alike[half : 2 * half]
                 single += alike[2 * half :]

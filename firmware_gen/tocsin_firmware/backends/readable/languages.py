@@ -15,7 +15,7 @@ from tocsin_firmware.ir import Forest, Model, every_stage
 from tocsin_firmware.options import Options
 
 MAX_NODES = 200_000
-_MOST_JAVA_NUMBERS = 28_000  # a class holds 65,535 constants, and a double counts as two
+_MAX_JAVA_NUMBERS = 28_000  # a class holds 65,535 constants, and a double counts as two
 _JAVA_METHOD_SIZE = 3000  # in expressions
 
 
@@ -151,10 +151,10 @@ def _writer(language: Language) -> Any:
             """Java's methods are small, so steps are shared out, and kept in one array."""
             steps, program = whole.needed_steps(), whole.program
             numbers = {n.value for _, step in steps for n in _parts(step, ast.NumVal)}
-            if len(numbers) > _MOST_JAVA_NUMBERS:
+            if len(numbers) > _MAX_JAVA_NUMBERS:
                 raise CompileError(
                     f"the model has {len(numbers)} constants, and a Java class holds about "
-                    f"{_MOST_JAVA_NUMBERS}; use the onnx target from Java"
+                    f"{_MAX_JAVA_NUMBERS}; use the onnx target from Java"
                 )
             length = program.inputs + len(program.steps)
             self._cg.add_code_line(f"input = java.util.Arrays.copyOf(input, {length});")

@@ -11,7 +11,7 @@ from tocsin.training.feeds import Feed
 from tocsin_edge.base.readings import NUMBER
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_firmware.floats import Array, to_float32
-from tocsin_firmware.tables import UNKNOWN_CODE
+from tocsin_firmware.input_rows import UNKNOWN_CODE
 
 Categories = Mapping[str, Sequence[str]]
 Gaps = dict[str, dict[str, int]]

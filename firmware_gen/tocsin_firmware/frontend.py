@@ -6,26 +6,26 @@ import numpy as np
 
 from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.errors import CompileError
-from tocsin_firmware.importers import probes
-from tocsin_firmware.importers.domain import find_domain
-from tocsin_firmware.importers.oracle import Oracle
-from tocsin_firmware.importers.sample import Sample
-from tocsin_firmware.importers.stand_in import stand_in_sample
-from tocsin_firmware.importers.table import convert, importer_for
-from tocsin_firmware.importers.view import Findings, View
+from tocsin_firmware.importers.folding import probes
+from tocsin_firmware.importers.folding.sample import Sample
+from tocsin_firmware.importers.folding.view import ImportNotes, View
+from tocsin_firmware.importers.registry import convert, importer_for
 from tocsin_firmware.ir import Forest, Model, accepted, every_stage, width_after
-from tocsin_firmware.verify import Evidence
+from tocsin_firmware.verification.compare import Evidence
+from tocsin_firmware.verification.domain import find_domain
+from tocsin_firmware.verification.oracle import Oracle
+from tocsin_firmware.verification.synthetic_sample import stand_in_sample
 
 # Checking costs rows times trees. These bound it, so that compile time is linear in model size.
-_MOST_ROWS = 100_000
-_FEWEST_ROWS = 6_000
-_MOST_TREE_WALKS = 20_000_000
-_MOST_VALUES = 20_000_000
+_MAX_ROWS = 100_000
+_MIN_ROWS = 6_000
+_MAX_TREE_WALKS = 20_000_000
+_MAX_VALUES = 20_000_000
 
 
 def import_model(fitted: Any, table: Any) -> tuple[Model, Evidence]:
     importer_for(fitted)
-    oracle, findings = Oracle(fitted), Findings()
+    oracle, notes = Oracle(fitted), ImportNotes()
     if any(isinstance(label, np.ndarray) for label in oracle.classes or ()):
         raise CompileError(f"{type(fitted).__name__} with several targets is not supported")
     try:
@@ -35,20 +35,20 @@ def import_model(fitted: Any, table: Any) -> tuple[Model, Evidence]:
     _check_columns(sample, oracle)
     try:
         # Before the model is run at all, so that nothing unsupported in a file gets to run.
-        stages = convert(fitted, View.of(sample, findings)).stages
+        stages = convert(fitted, View.of(sample, notes)).stages
     except CompileError:
         raise
     except (TocsinError, ValueError, TypeError, IndexError, KeyError) as error:
         given = "the sample" if table is not None else "made-up numbers, so give it a sample"
         raise CompileError(f"the model cannot read {given}: {_reason(error)}") from None
     _ask(oracle, sample.spread(1), "the sample")
-    domain = find_domain(oracle, sample, findings)
+    domain = find_domain(oracle, sample, notes)
     model = Model(sample.names, sample.named, sample.categories, oracle.classes, domain, stages)
     if oracle.classes is not None and len(oracle.classes) < 2:
         raise CompileError("the model knows only one class; fit it on two or more")
     if width_after(stages, len(sample.names)) != model.outputs:
         raise CompileError(f"{type(fitted).__name__} with several targets is not supported")
-    return model, _gather(model, oracle, sample, findings)
+    return model, _gather(model, oracle, sample, notes)
 
 
 def _check_columns(sample: Sample, oracle: Oracle) -> None:
@@ -71,13 +71,13 @@ def _reason(error: Exception) -> str:
     return " ".join(str(error).partition("Stack trace")[0].split())[:200]
 
 
-def _gather(model: Model, oracle: Oracle, sample: Sample, findings: Findings) -> Evidence:
+def _gather(model: Model, oracle: Oracle, sample: Sample, notes: ImportNotes) -> Evidence:
     trees = sum(len(s.roots) for s in every_stage(model.stages) if isinstance(s, Forest))
-    most = int(np.clip(_MOST_TREE_WALKS // (trees + 1), _FEWEST_ROWS, _MOST_ROWS))
-    most = max(min(most, _MOST_VALUES // len(model.features)), 300)
+    most = int(np.clip(_MAX_TREE_WALKS // (trees + 1), _MIN_ROWS, _MAX_ROWS))
+    most = max(min(most, _MAX_VALUES // len(model.features)), 300)
     given = sample.encode(most)
-    share = max(most // max(findings.forests, 1), 300)
-    built = np.vstack([probes.with_gaps(sample, most), *(make(share) for make in findings.probes)])
+    share = max(most // max(notes.forests, 1), 300)
+    built = np.vstack([probes.with_gaps(sample, most), *(make(share) for make in notes.probes)])
     inside = accepted(model.domain, built)
     answers = np.full((len(built), model.outputs), np.nan)
     if inside.any():

@@ -12,13 +12,17 @@ import treelite
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
 from tocsin_firmware.importers import xgboost_rounding
-from tocsin_firmware.importers.categories import Recoding, categorical_columns
-from tocsin_firmware.importers.folding import fold
+from tocsin_firmware.importers.folding.categories import Recoding, categorical_columns
+from tocsin_firmware.importers.folding.forests import fold
+from tocsin_firmware.importers.folding.library_forest import (
+    Reading,
+    from_treelite,
+    single_precision,
+)
+from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported, logit_link, unsupported
-from tocsin_firmware.importers.trees import Reading, from_treelite, single_precision
-from tocsin_firmware.importers.view import View
+from tocsin_firmware.input_rows import is_frame
 from tocsin_firmware.ir import Apply, Stages
-from tocsin_firmware.tables import is_frame
 
 _CLASSIFIERS = ("binary:logistic", "multi:softprob", "multi:softmax")
 _LINKS: dict[str, Stages] = {

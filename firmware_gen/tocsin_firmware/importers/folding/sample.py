@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tocsin_firmware import tables
+from tocsin_firmware import input_rows
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array, to_float32
 
@@ -15,14 +15,14 @@ _UNSEEN_TEXT = "~ a category that no model knows ~"
 
 class Sample:
     def __init__(self, table: Any, trained_names: Any = None) -> None:
-        self.is_frame = tables.is_frame(table)
-        self.table: Any = table if self.is_frame else tables.as_matrix(table)
+        self.is_frame = input_rows.is_frame(table)
+        self.table: Any = table if self.is_frame else input_rows.as_matrix(table)
         if len(self.table.shape) != 2 or 0 in self.table.shape:
             raise CompileError(
                 f"the sample must be a table of rows like those the model was fitted on, "
                 f"but its shape is {self.table.shape}"
             )
-        columns = tables.columns_of(self.table)
+        columns = input_rows.columns_of(self.table)
         given = table.columns if self.is_frame else trained_names
         self.named = given is not None
         self.names = tuple(
@@ -34,11 +34,11 @@ class Sample:
         self._numbers: dict[int, Array] = {}
         self._absent: dict[int, Any] = {}
         for at, (column, name) in enumerate(zip(columns, self.names, strict=True)):
-            if tables.is_text(column):
+            if input_rows.is_text(column):
                 self._codes[at] = {}
-                self._absent[at] = next(filter(tables.is_absent, column), np.nan)
+                self._absent[at] = next(filter(input_rows.is_absent, column), np.nan)
             else:
-                self._numbers[at] = tables.numbers(column, name)
+                self._numbers[at] = input_rows.numbers(column, name)
         self._plain = not self.is_frame and self.table.dtype != object
 
     def is_text(self, source: int) -> bool:
@@ -47,7 +47,7 @@ class Sample:
     def keys(self, source: int, categories: Iterable[Any]) -> Array:
         """The inputs that stand for `categories`. Text takes the next free code when first met,
         so a code that one encoder never heard of is unknown to it, as the text would be."""
-        present = [category for category in categories if not tables.is_absent(category)]
+        present = [category for category in categories if not input_rows.is_absent(category)]
         if self.is_text(source):
             codes = self._codes[source]
             if not all(isinstance(text, str) for text in present):
@@ -66,7 +66,7 @@ class Sample:
 
     def encode(self, count: int | None = None) -> Array:
         """The sample's rows as inputs; with `count`, that many, spread evenly."""
-        return tables.encode(self.spread(count), self.names, self.categories, self.named)
+        return input_rows.encode(self.spread(count), self.names, self.categories, self.named)
 
     def spread(self, count: int | None) -> Any:
         stride = 1 if count is None else -(-len(self.table) // count)
@@ -81,7 +81,7 @@ class Sample:
             return np.column_stack(columns).astype(np.float64 if self._plain else object)
         if not hasattr(self.table, "iloc"):
             lists = [
-                [None if tables.is_absent(v) else v for v in c] if c.dtype == object else c
+                [None if input_rows.is_absent(v) else v for v in c] if c.dtype == object else c
                 for c in columns
             ]
             return type(self.table)(dict(zip(self.table.columns, lists, strict=True)))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
-from tocsin_firmware.node.values import (
+from tocsin_firmware.node.py2c.values import (
     BOOL,
     ENUM,
     INT,

@@ -6,17 +6,17 @@ import numpy as np
 
 from tocsin_firmware import floats
 from tocsin_firmware.floats import Array
-from tocsin_firmware.importers.trees import LibraryForest
+from tocsin_firmware.importers.folding.library_forest import LibraryForest
 from tocsin_firmware.ir import Box, Forest
 
-FEWEST_ROWS = 200
-_MOST_STEPS = 300_000  # rows times trees
-_MOST_BOXES = 6
-_LEAST_SHARE = 0.02
+MIN_ROWS = 200
+_MAX_STEPS = 300_000  # rows times trees
+_MAX_BOXES = 6
+_MIN_SHARE = 0.02
 
 
 def rows_to_walk(forest: Forest) -> int:
-    return int(np.clip(_MOST_STEPS // len(forest.roots), 256, 4096))
+    return int(np.clip(_MAX_STEPS // len(forest.roots), 256, 4096))
 
 
 def leaves_reached(library: LibraryForest, values: Array, columns: list[int]) -> Array:
@@ -52,8 +52,8 @@ def usual_boxes(forest: Forest, leaves: Array, rows: int) -> tuple[Box, ...]:
     if forest.sets:
         return ()
     boxes = []
-    for reached, count in Counter(map(bytes, leaves)).most_common(_MOST_BOXES):
-        if count > 1 and count >= _LEAST_SHARE * rows:
+    for reached, count in Counter(map(bytes, leaves)).most_common(_MAX_BOXES):
+        if count > 1 and count >= _MIN_SHARE * rows:
             on_path = visits(forest, np.frombuffer(reached, leaves.dtype)) > 0
             splits = np.flatnonzero(on_path & (forest.feature >= 0))
             left, right = (

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from tocsin_firmware.floats import Array
-from tocsin_firmware.importers import lightgbm_models, xgboost_models
-from tocsin_firmware.importers.transformers import kind_of
+from tocsin_firmware.importers import lightgbm, xgboost
+from tocsin_firmware.importers.sklearn.transformers import kind_of
 from tocsin_firmware.ir import Label
 
-_BOOSTERS = {"xgboost.Booster": xgboost_models, "lightgbm.Booster": lightgbm_models}
+_BOOSTERS = {"xgboost.Booster": xgboost, "lightgbm.Booster": lightgbm}
 
 
 class Oracle:

@@ -7,15 +7,15 @@ import numpy as np
 
 from tocsin_firmware import floats
 from tocsin_firmware.floats import LARGEST, Array
-from tocsin_firmware.importers.limits import last_at_most
-from tocsin_firmware.importers.oracle import Oracle
-from tocsin_firmware.importers.sample import Sample
-from tocsin_firmware.importers.trees import single_precision
-from tocsin_firmware.importers.view import Findings
+from tocsin_firmware.importers.folding.library_forest import single_precision
+from tocsin_firmware.importers.folding.sample import Sample
+from tocsin_firmware.importers.folding.thresholds import last_at_most
+from tocsin_firmware.importers.folding.view import ImportNotes
 from tocsin_firmware.ir import Domain, look_up
+from tocsin_firmware.verification.oracle import Oracle
 
 
-def find_domain(oracle: Oracle, sample: Sample, findings: Findings) -> Domain:
+def find_domain(oracle: Oracle, sample: Sample, notes: ImportNotes) -> Domain:
     width = len(sample.names)
     base = sample.encode(1)
     numbers = np.array([not sample.is_text(at) for at in range(width)])
@@ -31,11 +31,11 @@ def find_domain(oracle: Oracle, sample: Sample, findings: Findings) -> Domain:
     def accepted(asked: Array, values: Array) -> Array:
         """For each input, whether the library takes that value. True where it is not asked."""
         asked = asked.copy()
-        for refusal in findings.refusals:
+        for refusal in notes.refusals:
             at = refusal.source
             asked[at] &= not look_up(refusal, values[at : at + 1])[0, 0]
         found = np.ones(width, bool)
-        _sort_out(np.flatnonzero(asked), lambda some: accepts(some, values), findings, found)
+        _sort_out(np.flatnonzero(asked), lambda some: accepts(some, values), notes, found)
         return found
 
     takes_nan = accepted(np.ones(width, bool), np.full(width, nan, np.float32))
@@ -45,29 +45,29 @@ def find_domain(oracle: Oracle, sample: Sample, findings: Findings) -> Domain:
         bound = np.full(width, LARGEST, np.float32)
         if not takes_infinity.all():
             # A scaler can carry a finite input past float32's range, which some models reject.
-            last = _last_finite(findings, width, sign)
+            last = _last_finite(notes, width, sign)
             asked = ~takes_infinity & (last < LARGEST)
             bound = np.where(accepted(asked, sign * floats.after(last)), bound, last)
         bounds.append(floats.to_float32(sign * np.where(takes_infinity, inf, bound)))
-    return Domain(bounds[0], bounds[1], takes_nan, tuple(findings.refusals))
+    return Domain(bounds[0], bounds[1], takes_nan, tuple(notes.refusals))
 
 
 def _sort_out(
-    inputs: Array, accepts: Callable[[Array], bool], findings: Findings, found: Array
+    inputs: Array, accepts: Callable[[Array], bool], notes: ImportNotes, found: Array
 ) -> None:
     if not len(inputs) or accepts(inputs):
         return
-    if len(inputs) == 1 or not findings.columns_differ:
+    if len(inputs) == 1 or not notes.columns_differ:
         found[inputs] = False
         return
     for half in np.array_split(inputs, 2):
-        _sort_out(half, accepts, findings, found)
+        _sort_out(half, accepts, notes, found)
 
 
-def _last_finite(findings: Findings, width: int, sign: float) -> Array:
+def _last_finite(notes: ImportNotes, width: int, sign: float) -> Array:
     """For each input, the largest magnitude of this sign that no scaler makes infinite."""
     last = np.full(width, LARGEST, np.float32)
-    for view, seen in findings.scaled:
+    for view, seen in notes.scaled:
         columns = [c for c in seen if view.columns[c].keys is None and view.columns[c].scale > 1]
         limits = np.full(len(columns), LARGEST if sign > 0 else np.nextafter(-LARGEST, -inf))
         found = last_at_most(view, np.array(columns, int), limits, single_precision)

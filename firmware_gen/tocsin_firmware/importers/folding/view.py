@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from tocsin_firmware import floats, tables
+from tocsin_firmware import floats, input_rows
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
-from tocsin_firmware.importers.sample import Sample
+from tocsin_firmware.importers.folding.sample import Sample
 from tocsin_firmware.ir import Lookup
 
 PROFILE_ROWS = 4096
@@ -41,7 +41,7 @@ class Column:
 
 
 @dataclass
-class Findings:
+class ImportNotes:
     """What importers learn on the way, for the domain and for verification."""
 
     refusals: list[Lookup] = field(default_factory=list)
@@ -77,14 +77,14 @@ class Levels:
 @dataclass(frozen=True, eq=False)
 class View:
     sample: Sample
-    findings: Findings
+    notes: ImportNotes
     columns: tuple[Column, ...]
     steps: tuple[Callable[[Any], Any], ...] = ()
     to_the_bit: bool = False  # what follows this estimator can magnify its rounding
 
     @classmethod
-    def of(cls, sample: Sample, findings: Findings) -> "View":
-        return cls(sample, findings, tuple(map(Column, range(len(sample.names)))))
+    def of(cls, sample: Sample, notes: ImportNotes) -> "View":
+        return cls(sample, notes, tuple(map(Column, range(len(sample.names)))))
 
     def then(self, step: Callable[[Any], Any], columns: Sequence[Column]) -> "View":
         return replace(self, columns=tuple(columns), steps=(*self.steps, step))
@@ -146,14 +146,14 @@ class View:
         case_of_row = np.append(cases, [len(keys), len(keys) + 1])
         levels = Levels(source, edges, case_of_row, inputs, self.see(rows))
         self.refuse(levels, refused)
-        self.findings.probes.append(lambda _: self.rows_with(source, inputs))
+        self.notes.probes.append(lambda _: self.rows_with(source, inputs))
         return levels
 
     def refuse(self, levels: Levels, cases: Array) -> None:
         if cases.any():
             refusal = levels.lookup(cases[:, None])
-            if not any(_same(refusal, known) for known in self.findings.refusals):
-                self.findings.refusals.append(refusal)
+            if not any(_same(refusal, known) for known in self.notes.refusals):
+                self.notes.refusals.append(refusal)
 
     def group_categorical(self, columns: Sequence[int]) -> list[tuple[Levels, list[int]]]:
         groups: dict[int, list[int]] = {}
@@ -180,9 +180,9 @@ def dense(seen: Any, columns: Any, absent: float = 0.0) -> Array:
         matrix = np.full(stored.shape, absent)
         matrix[stored.row, stored.col] = stored.data
         return matrix
-    if tables.is_frame(seen):
+    if input_rows.is_frame(seen):
         names = list(seen.columns)
-        parts = [tables.numbers(seen[names[at]].to_numpy(), str(names[at])) for at in columns]
+        parts = [input_rows.numbers(seen[names[at]].to_numpy(), str(names[at])) for at in columns]
         return np.column_stack(parts or [np.empty((len(seen), 0))]).astype(np.float64)
     return np.asarray(seen)[:, columns].astype(np.float64)
 

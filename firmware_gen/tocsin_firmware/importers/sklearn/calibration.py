@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tocsin_firmware.importers.ensembles import Convert
+from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import (
     BOTH_CLASSES,
     Imported,
@@ -13,7 +13,7 @@ from tocsin_firmware.importers.parts import (
     side_by_side,
     unsupported,
 )
-from tocsin_firmware.importers.view import View
+from tocsin_firmware.importers.sklearn.ensembles import Convert
 from tocsin_firmware.ir import Apply, Curve, Stages
 
 

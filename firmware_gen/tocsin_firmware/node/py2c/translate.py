@@ -16,9 +16,9 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from tocsin_firmware.errors import CompileError
-from tocsin_firmware.node import operations
-from tocsin_firmware.node.operations import OPERATORS, apply
-from tocsin_firmware.node.values import (
+from tocsin_firmware.node.py2c import operations
+from tocsin_firmware.node.py2c.operations import OPERATORS, apply
+from tocsin_firmware.node.py2c.values import (
     BOOL,
     COLUMN,
     ENUM,

@@ -10,11 +10,11 @@ import treelite
 
 from tocsin_firmware import floats
 from tocsin_firmware.floats import Array
-from tocsin_firmware.importers.categories import Recoding, categorical_columns, paired
-from tocsin_firmware.importers.folding import fold
+from tocsin_firmware.importers.folding.categories import Recoding, categorical_columns, paired
+from tocsin_firmware.importers.folding.forests import fold
+from tocsin_firmware.importers.folding.library_forest import Reading, from_treelite
+from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported, linear, logit_link, unsupported
-from tocsin_firmware.importers.trees import Reading, from_treelite
-from tocsin_firmware.importers.view import View
 from tocsin_firmware.ir import Apply, Stages
 
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as zero

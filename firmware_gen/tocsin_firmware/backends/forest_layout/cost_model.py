@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tocsin_firmware.backends.crowns import NEVER, Traffic
+from tocsin_firmware.backends.forest_layout.bitvector import NEVER, Traffic
 from tocsin_firmware.floats import Array
 from tocsin_firmware.ir import Box
 
-_MOST_RANKED = 128
+_MAX_RANKED = 128
 _SHARES_TO_RANK = np.array([0, 0.25, 0.4, 0.55, 0.7, 0.85, 1])
 
 
@@ -66,7 +66,7 @@ def choose(traffic: Traffic, costs: Costs, optimisations: frozenset[str]) -> Cho
     """Ranking an input costs time on every row, so fewer and fewer are tried."""
     forest, splits = traffic.forest, traffic.splits
     use = np.bincount(forest.feature[splits], traffic.share[splits] * (forest.member[splits] < 0))
-    busiest = np.argsort(-use, kind="stable")[: min(np.count_nonzero(use), _MOST_RANKED)]
+    busiest = np.argsort(-use, kind="stable")[: min(np.count_nonzero(use), _MAX_RANKED)]
     sole = (
         traffic.sole_inputs()
         if "feature_tables" in optimisations

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tocsin_firmware.importers.linear import weighted_sum
+from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported, linear, logit_link, unsupported
-from tocsin_firmware.importers.view import View
+from tocsin_firmware.importers.sklearn.linear import weighted_sum
 from tocsin_firmware.ir import Apply, Stages
 
 _ACTIVATIONS: dict[str, Stages] = {

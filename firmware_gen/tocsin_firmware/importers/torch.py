@@ -10,10 +10,10 @@ import numpy as np
 from scipy.linalg import block_diag  # type: ignore[import-untyped]
 
 from tocsin_firmware.floats import Array
-from tocsin_firmware.importers.linear import weighted_sum
+from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported, linear, unsupported
-from tocsin_firmware.importers.transformers import kind_of
-from tocsin_firmware.importers.view import View
+from tocsin_firmware.importers.sklearn.linear import weighted_sum
+from tocsin_firmware.importers.sklearn.transformers import kind_of
 from tocsin_firmware.ir import Apply, Linear, Stage
 
 

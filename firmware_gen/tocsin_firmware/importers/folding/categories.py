@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tocsin_firmware import tables
+from tocsin_firmware import input_rows
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
-from tocsin_firmware.importers.transformers import with_categories
-from tocsin_firmware.importers.view import View
+from tocsin_firmware.importers.folding.view import View
+from tocsin_firmware.importers.sklearn.transformers import with_categories
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,13 @@ class Recoding:
 
     def apply(self, table: Any) -> Any:
         """A frame as a matrix of codes. An array is taken to hold codes already."""
-        if not self.trained or not tables.is_frame(table):
+        if not self.trained or not input_rows.is_frame(table):
             return table
         columns = [
             self._codes(column, self.trained[at])
             if at in self.trained
-            else tables.numbers(column, "")
-            for at, column in enumerate(tables.columns_of(table))
+            else input_rows.numbers(column, "")
+            for at, column in enumerate(input_rows.columns_of(table))
         ]
         return np.column_stack(columns)
 
@@ -37,14 +37,14 @@ class Recoding:
         codes = {category: float(code) for code, category in enumerate(categories)}
         values = column.tolist()
         for value in values if self.strict else ():
-            if value not in codes and not tables.is_absent(value):
+            if value not in codes and not input_rows.is_absent(value):
                 raise ValueError(f"the category {value!r} was not in the training rows")
         return np.array([codes.get(value, nan) for value in values], np.float32)
 
     def seen_through(self, view: View) -> View:
-        if not self.trained or not tables.is_frame(view.see_sample(1)):
+        if not self.trained or not input_rows.is_frame(view.see_sample(1)):
             return view
-        view.findings.columns_differ = True
+        view.notes.columns_differ = True
         columns = [
             with_categories(column, self.trained[at], view) if at in self.trained else column
             for at, column in enumerate(view.columns)

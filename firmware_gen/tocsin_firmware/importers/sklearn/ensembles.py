@@ -10,14 +10,14 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_array
 
 from tocsin_firmware.floats import Array
-from tocsin_firmware.importers import sklearn_trees
-from tocsin_firmware.importers.folding import fold
-from tocsin_firmware.importers.linear import weighted_sum
+from tocsin_firmware.importers.folding.forests import fold
+from tocsin_firmware.importers.folding.library_forest import LibraryForest, Reading, from_sklearn
+from tocsin_firmware.importers.folding.sample import Sample
+from tocsin_firmware.importers.folding.view import ImportNotes, View
 from tocsin_firmware.importers.parts import Imported, linear, logit_link, side_by_side, unsupported
-from tocsin_firmware.importers.sample import Sample
-from tocsin_firmware.importers.transformers import kind_of
-from tocsin_firmware.importers.trees import LibraryForest, Reading, from_sklearn
-from tocsin_firmware.importers.view import Findings, View
+from tocsin_firmware.importers.sklearn import trees
+from tocsin_firmware.importers.sklearn.linear import weighted_sum
+from tocsin_firmware.importers.sklearn.transformers import kind_of
 from tocsin_firmware.ir import Apply, Forest, Median, Stages, every_stage
 
 Convert = Callable[[Any, View], Imported]
@@ -34,7 +34,7 @@ def _weighted(branches: Sequence[Stages], weights: Any, width: int) -> Stages:
 
 
 def _all_trees(members: Sequence[Any]) -> bool:
-    return all(kind_of(member) in sklearn_trees.TREES for member in members)
+    return all(kind_of(member) in trees.TREES for member in members)
 
 
 def voting(convert: Convert, model: Any, view: View) -> Imported:
@@ -49,13 +49,13 @@ def voting(convert: Convert, model: Any, view: View) -> Imported:
 def bagging(convert: Convert, model: Any, view: View) -> Imported:
     members, shown, width = model.estimators_, model.estimators_features_, _outputs(model)
     view = view.then(_as_array, view.columns)
-    view.findings.columns_differ |= len(set(np.concatenate(shown))) < len(view.columns)
+    view.notes.columns_differ |= len(set(np.concatenate(shown))) < len(view.columns)
     # A member's rows may have lacked a class, so each one's outputs are placed by its own list.
     places = [np.eye(width)[getattr(member, "classes_", [0])] for member in members]
     if _all_trees(members):
         values = [m.tree_.value[:, 0] @ place for m, place in zip(members, places, strict=True)]
         forest = replace(from_sklearn(members, values, shown), divisor=float(len(members)))
-        return sklearn_trees.averaged(forest, view)
+        return trees.averaged(forest, view)
     imported = [convert(member, _only(view, at)) for member, at in zip(members, shown, strict=True)]
     mean = linear(np.vstack(places) / len(members))
     stages, decision = (*side_by_side([each.stages for each in imported]), mean), None
@@ -105,7 +105,7 @@ def stacking(convert: Convert, model: Any, view: View) -> Imported:
     answers = model.transform(view.see_sample())
     if hasattr(answers, "tocsc"):
         raise unsupported(model, "passthrough of sparse features")
-    final = convert(model.final_estimator_, View.of(Sample(answers), Findings()))
+    final = convert(model.final_estimator_, View.of(Sample(answers), ImportNotes()))
     if any(isinstance(stage, Forest) for stage in every_stage(final.stages)):
         view = replace(view, to_the_bit=True)
     methods = [method for method in model.stack_method_ if method != "drop"]

@@ -8,11 +8,16 @@ import numpy as np
 import treelite
 from sklearn.base import is_classifier
 
-from tocsin_firmware.importers.folding import fold
+from tocsin_firmware.importers.folding.forests import fold
+from tocsin_firmware.importers.folding.library_forest import (
+    LibraryForest,
+    Reading,
+    from_sklearn,
+    from_treelite,
+)
+from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import BOTH_CLASSES, Imported, logit_link, unsupported
-from tocsin_firmware.importers.transformers import kind_of, transformed
-from tocsin_firmware.importers.trees import LibraryForest, Reading, from_sklearn, from_treelite
-from tocsin_firmware.importers.view import View
+from tocsin_firmware.importers.sklearn.transformers import kind_of, transformed
 from tocsin_firmware.ir import Apply, Forest
 
 TREES = [

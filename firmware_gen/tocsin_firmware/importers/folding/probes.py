@@ -5,7 +5,7 @@ from math import nan
 import numpy as np
 
 from tocsin_firmware.floats import Array
-from tocsin_firmware.importers.sample import Sample
+from tocsin_firmware.importers.folding.sample import Sample
 from tocsin_firmware.ir import Forest
 
 

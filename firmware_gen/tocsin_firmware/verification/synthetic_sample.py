@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tocsin_firmware.errors import CompileError
-from tocsin_firmware.importers.oracle import Oracle
+from tocsin_firmware.verification.oracle import Oracle
 
 _ROWS = 64
 

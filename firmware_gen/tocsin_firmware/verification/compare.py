@@ -7,9 +7,8 @@ import numpy as np
 
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
-from tocsin_firmware.ir import Model
+from tocsin_firmware.ir import TOLERANCE, Model
 
-TOLERANCE = 1e-5
 _SENSITIVE = (
     "\nIf the model turns on digits that float32 lacks, as with epoch seconds or a steep isotonic "
     "curve, fit it on inputs rounded to float32, or calibrate with a sigmoid."

@@ -6,7 +6,7 @@ import numpy as np
 
 from tocsin_firmware import floats
 from tocsin_firmware.floats import TOP, Array
-from tocsin_firmware.importers.view import View
+from tocsin_firmware.importers.folding.view import View
 
 NONE = -TOP - 1
 

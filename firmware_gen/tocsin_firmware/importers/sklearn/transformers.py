@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tocsin_firmware import tables
+from tocsin_firmware import input_rows
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import to_float32
-from tocsin_firmware.importers.view import Column, View
+from tocsin_firmware.importers.folding.view import Column, View
 
 Trace = Callable[[Any, Sequence[Column], View], list[Column]]
 
@@ -81,7 +81,7 @@ def _max_abs(scaler: Any, columns: Sequence[Column], _: View) -> list[Column]:
 
 def _marked(imputer: Any, columns: Sequence[Column], view: View) -> list[Column]:
     """The columns, told of an imputer's marker for missing where that is a value."""
-    if tables.is_absent(imputer.missing_values):
+    if input_rows.is_absent(imputer.missing_values):
         return list(columns)
     found = []
     for column in columns:
@@ -111,7 +111,7 @@ def _indicator(indicator: Any, columns: Sequence[Column], view: View) -> list[Co
 
 def _imputer(imputer: Any, columns: Sequence[Column], view: View) -> list[Column]:
     pairs = zip(_marked(imputer, columns, view), imputer.statistics_, strict=True)
-    kept = [c for c, fill in pairs if imputer.keep_empty_features or not tables.is_absent(fill)]
+    kept = [c for c, fill in pairs if imputer.keep_empty_features or not input_rows.is_absent(fill)]
     return kept + (_indicator(imputer.indicator_, columns, view) if imputer.add_indicator else [])
 
 
@@ -171,7 +171,7 @@ def _chain(pipeline: Any, columns: Sequence[Column], view: View) -> list[Column]
 
 
 def _by_column(transformer: Any, columns: Sequence[Column], view: View) -> list[Column]:
-    view.findings.columns_differ = True
+    view.notes.columns_differ = True
     found = []
     for name, part, _ in transformer.transformers_:
         chosen = [columns[at] for at in transformer._transformer_to_input_indices[name]]

@@ -8,19 +8,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from tocsin_firmware.errors import CompileError
-from tocsin_firmware.importers import (
-    calibration,
-    ensembles,
-    lightgbm_models,
-    linear,
-    mlp,
-    networks,
-    sklearn_trees,
-    xgboost_models,
-)
+from tocsin_firmware.importers import lightgbm, torch, xgboost
+from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported
-from tocsin_firmware.importers.transformers import kind_of, pipeline_steps, transformed
-from tocsin_firmware.importers.view import View
+from tocsin_firmware.importers.sklearn import calibration, ensembles, linear, mlp, trees
+from tocsin_firmware.importers.sklearn.transformers import kind_of, pipeline_steps, transformed
 
 Importer = Callable[[Any, View], Imported]
 
@@ -60,11 +52,11 @@ IMPORTERS: dict[str, Importer] = {
     "sklearn.LogisticRegression": linear.logistic,
     "sklearn.LogisticRegressionCV": linear.logistic,
     **{f"sklearn.{name}": linear.regression for name in _LINEAR.split()},
-    **dict.fromkeys(sklearn_trees.TREES, sklearn_trees.tree),
-    **_both("sklearn.RandomForest", sklearn_trees.forest),
-    **_both("sklearn.ExtraTrees", sklearn_trees.forest),
-    **_both("sklearn.GradientBoosting", sklearn_trees.gradient_boosting),
-    **_both("sklearn.HistGradientBoosting", sklearn_trees.histogram_boosting),
+    **dict.fromkeys(trees.TREES, trees.tree),
+    **_both("sklearn.RandomForest", trees.forest),
+    **_both("sklearn.ExtraTrees", trees.forest),
+    **_both("sklearn.GradientBoosting", trees.gradient_boosting),
+    **_both("sklearn.HistGradientBoosting", trees.histogram_boosting),
     **_both("sklearn.MLP", mlp.perceptron),
     **_both("sklearn.Voting", partial(ensembles.voting, convert)),
     **_both("sklearn.Bagging", partial(ensembles.bagging, convert)),
@@ -76,12 +68,12 @@ IMPORTERS: dict[str, Importer] = {
     "sklearn.FrozenEstimator": partial(ensembles.wrapped, "estimator", convert),
     "sklearn.GridSearchCV": partial(ensembles.wrapped, "best_estimator_", convert),
     "sklearn.RandomizedSearchCV": partial(ensembles.wrapped, "best_estimator_", convert),
-    **_both("lightgbm.LGBM", lightgbm_models.estimator),
-    "lightgbm.Booster": lightgbm_models.booster,
-    **_both("xgboost.XGB", xgboost_models.estimator),
-    **_both("xgboost.XGBRF", xgboost_models.estimator),
-    "xgboost.Booster": xgboost_models.booster,
+    **_both("lightgbm.LGBM", lightgbm.estimator),
+    "lightgbm.Booster": lightgbm.booster,
+    **_both("xgboost.XGB", xgboost.estimator),
+    **_both("xgboost.XGBRF", xgboost.estimator),
+    "xgboost.Booster": xgboost.booster,
     "tocsin.AnnealedPerceptron": mlp.perceptron,
-    "tocsin.FeedForward": networks.network,
-    "tocsin.KolmogorovArnold": networks.network,
+    "tocsin.FeedForward": torch.network,
+    "tocsin.KolmogorovArnold": torch.network,
 }

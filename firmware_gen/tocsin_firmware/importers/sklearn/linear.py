@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tocsin_firmware.floats import Array, to_float32
+from tocsin_firmware.importers.folding.view import View, dense
 from tocsin_firmware.importers.parts import (
     Imported,
     linear,
@@ -13,7 +14,6 @@ from tocsin_firmware.importers.parts import (
     side_by_side,
     unsupported,
 )
-from tocsin_firmware.importers.view import View, dense
 from tocsin_firmware.ir import Apply, Pick, Select, Stages
 
 _CHUNK = 512  # one-hot columns made dense at a time
@@ -24,7 +24,7 @@ def weighted_sum(view: View, weights: Array, bias: Any) -> Stages:
     weights, every = np.asarray(weights, np.float64), range(len(view.columns))
     view.require_numbers(every)
     numeric = [at for at in every if view.columns[at].keys is None]
-    view.findings.scaled.append((view, numeric))
+    view.notes.scaled.append((view, numeric))
     columns = [view.columns[at] for at in numeric]
     blanks = to_float32([column.blank for column in columns])
     fills = view.values(np.array(numeric, int), blanks).tolist()

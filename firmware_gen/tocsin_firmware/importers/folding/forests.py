@@ -12,11 +12,11 @@ import numpy as np
 from tocsin_firmware import floats
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
-from tocsin_firmware.importers import probes, profile
-from tocsin_firmware.importers.limits import NONE, last_at_most
+from tocsin_firmware.importers.folding import probes, profile
+from tocsin_firmware.importers.folding.library_forest import LibraryForest, Reading
+from tocsin_firmware.importers.folding.thresholds import NONE, last_at_most
+from tocsin_firmware.importers.folding.view import Levels, View, dense
 from tocsin_firmware.importers.parts import side_by_side
-from tocsin_firmware.importers.trees import LibraryForest, Reading
-from tocsin_firmware.importers.view import Levels, View, dense
 from tocsin_firmware.ir import Forest, Lookup, Pick, Select, Stages
 
 
@@ -50,20 +50,20 @@ class _Folding:
         view.require_numbers(self._used)
         by_set = set(old.feature[old.member >= 0].tolist())
         numeric = [at for at in self._used if view.columns[at].keys is None and at not in by_set]
-        view.findings.scaled.append((view, list(range(len(view.columns)))))
+        view.notes.scaled.append((view, list(range(len(view.columns)))))
         self._fold_numbers(numeric)
         groups = view.group_categorical(range(len(view.columns)))
         cut = [at for at in sorted(by_set) if view.columns[at].keys is None]
         for levels, columns in groups + [(self._whole_numbers(at), [at]) for at in cut]:
             self._fold_categories(levels, sorted(set(columns) & set(self._used)))
         sources = np.array([column.source for column in view.columns] + [0])[old.feature]
-        view.findings.forests += 1
-        view.findings.probes.append(
+        view.notes.forests += 1
+        view.notes.probes.append(
             lambda count: probes.through_splits(old, sources, self._sides, view.sample, count)
         )
         sets = tuple(np.frombuffer(members, bool) for members in self._sets)
         before, forest = self._with_inputs(replace(self._new, sets=sets))
-        if len(view.sample.table) < profile.FEWEST_ROWS:
+        if len(view.sample.table) < profile.MIN_ROWS:
             return (*before, forest)  # with the counts that the library kept from training
         seen = dense(view.see_sample(profile.rows_to_walk(old)), self._used, self._reading.absent)
         values = self._reading.read(seen, self._used)
@@ -154,7 +154,7 @@ class _Folding:
             if chosen.any():
                 new.feature[nodes[chosen]] = self._pick(Pick(column.source, gap, stand_in))
         inputs = floats.to_float32([*gap, floats.before(gap[0]), floats.after(gap[1])])
-        self._view.findings.probes.append(lambda _: self._view.rows_with(column.source, inputs, 8))
+        self._view.notes.probes.append(lambda _: self._view.rows_with(column.source, inputs, 8))
 
     def _pick(self, pick: Pick) -> int:
         return self._picks.setdefault(pick, len(self._picks))
@@ -172,7 +172,7 @@ class _Folding:
             marks += [missing[0], floats.after(missing[1])]
         edges = np.unique(floats.before(marks))
         inputs = floats.to_float32([*edges, floats.after(edges[-1]), nan])
-        view.findings.probes.append(lambda _: view.rows_with(column.source, inputs))
+        view.notes.probes.append(lambda _: view.rows_with(column.source, inputs))
         seen = view.see(view.rows_with(column.source, inputs))
         return Levels(column.source, edges, np.arange(len(inputs)), inputs, seen)
 

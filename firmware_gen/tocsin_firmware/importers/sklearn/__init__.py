@@ -1,0 +1,1 @@
+"""Importers for scikit-learn's estimators and transformers."""

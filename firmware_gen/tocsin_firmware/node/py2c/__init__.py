@@ -1,0 +1,1 @@
+"""Translates the gateway's portable Python, `tocsin_edge.core.portable`, to C."""
