@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tocsin.prediction import predict
-from tocsin.training.floods import Floods
+from tocsin.evaluation.flood_events import Floods
+from tocsin.evaluation.predict import predict
 from tocsin.training.request import Request
 from tocsin.training.train import train
 from tocsin_edge.core.portable.channels import ChannelKind, kind_from_name

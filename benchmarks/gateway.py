@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.river import BIN, CHANNEL, RECORD, prepare
-from tocsin.station import Station
+from tocsin.simulation.station import Station
 from tocsin_edge.runtime import control_socket
 
 LIMIT = 100_000

@@ -13,13 +13,13 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
-from tocsin import worlds
+from tocsin.features.matrix import complete, measure
 from tocsin.records.table import read_table
 from tocsin.records.timeline import read_timeline
+from tocsin.simulation import worlds
 from tocsin.training.columns import choose_columns, describe_channels
-from tocsin.training.forecasting import coming_peaks
+from tocsin.training.forecast.fit import coming_peaks
 from tocsin.training.request import Request
-from tocsin.training.rows import complete, measure
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import Feature, FeatureSet, Op
 from tocsin_edge.core.portable.spec import Condition, Forecast, Operator

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import commands, stations
-from tocsin.station import Station
+from tocsin.simulation.station import Station
 
 settings.register_profile(
     "seeded",

@@ -18,7 +18,7 @@ from tests.support.brokers import BadLink, broker, free_port
 from tests.support.commands import TOCSIN, edge, eventually, refusal, tocsin
 from tests.support.gateways import HIGH, LOW, RULE, gateway, reseal, sabotaged, write_config
 from tocsin.fleet import overview
-from tocsin.station import Station
+from tocsin.simulation.station import Station
 from tocsin_edge.bundles.engines import Engine
 from tocsin_edge.bundles.format import take_apart
 from tocsin_edge.bundles.loading import needed_parts

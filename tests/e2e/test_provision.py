@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from tests.support import needs
 from tests.support.commands import TOCSIN, contents, eventually, refusal, run, tocsin
 from tests.support.gateways import HIGH, RULE, gateway, reseal, write_config
-from tocsin.station import Station
+from tocsin.simulation.station import Station
 
 SENSOR = '# by the bridge\n[[sensor]]\nport = "/dev/serial0"\nbaud = 9600\nprotocol = "json"\n'
 OUTPUT = '[[output]]\ntype = "command"\ncommand = ["./siren.sh"]\n'

@@ -27,7 +27,7 @@ from tests.support.gateways import (
     sabotaged,
     write_config,
 )
-from tocsin.station import Station
+from tocsin.simulation.station import Station
 from tocsin_edge.config import load_config
 from tocsin_edge.sensors.port import Silence
 from tocsin_edge.store.restore import load_state

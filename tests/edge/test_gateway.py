@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.commands import EDGE, edge, eventually, refusal
 from tests.support.gateways import HIGH, JSON_SENSOR, LOW, RULE, gateway, reseal, write_config
-from tocsin.station import Station
+from tocsin.simulation.station import Station
 
 
 def test_a_rule_sounds_with_no_model_and_its_delays_run_between_readings(port):

@@ -12,7 +12,7 @@ from tests.support import needs
 from tests.support.commands import EDGE, edge, eventually, refusal
 from tests.support.disks import after_power_cut, mounted
 from tests.support.gateways import HIGH, JSON_SENSOR, gateway, reseal, sabotaged, write_config
-from tocsin import signing
+from tocsin.deploy import signing
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.bundles import format as bundles
 from tocsin_edge.bundles.install import install

@@ -18,8 +18,8 @@ from xgboost import XGBRegressor
 import tocsin
 from tests.support import needs, nodes
 from tests.support.commands import run
-from tocsin.training import fitting_a_board
-from tocsin.training.inputs import forecast_features, present_features
+from tocsin.features.selection import forecast_features, present_features
+from tocsin.training.forecast import board_budget
 from tocsin_edge.base.times import parse_time
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import Scale
@@ -80,7 +80,7 @@ def sieve():
     scale, watched = Scale(-2.25, 2.25), ("discharge_m3s",)
     forecast = Forecast(Condition("discharge_m3s", Operator.AT_LEAST, 150.2), 6 * HOUR)
     inputs = replace(forecast_features(channels, HOUR, 6 * HOUR), scale=scale)
-    room = fitting_a_board.budget(BOARDS["uno"], inputs, forecast, 1)
+    room = board_budget.budget(BOARDS["uno"], inputs, forecast, 1)
     x = measured_rows(room.features, sieve_rows()[8784:17544])
     peaks = np.lib.stride_tricks.sliding_window_view(x[1:, 0], 6).max(axis=1)
     rises = np.log(scale.height(peaks) / scale.height(x[:-6, 0]))

@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tocsin.evaluation.alarm_replay import sounding
+from tocsin.evaluation.flood_events import YEAR_S, Floods
+from tocsin.evaluation.hazard_events import score_hazards
+from tocsin.evaluation.intervals import median_interval, rate_interval, share_interval
 from tocsin.progress import silent
-from tocsin.training.comparison import Blocks, Outcome, compare
-from tocsin.training.floods import YEAR_S, Floods
-from tocsin.training.forecasting import coming_peaks
-from tocsin.training.hazards import score_hazards
-from tocsin.training.intervals import median_interval, rate_interval, share_interval
-from tocsin.training.sounding import sounding
-from tocsin.training.thresholds import Replay, Wishes
+from tocsin.training.cross_validation import Blocks, Outcome, compare
+from tocsin.training.forecast.fit import coming_peaks
+from tocsin.training.forecast.thresholds import Replay, Wishes
 from tocsin_edge.core.portable.alarms import Alarm
 from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_edge.core.portable.spec import Condition, Forecast, ModelAlarm, ModelSpec, Operator

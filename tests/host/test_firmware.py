@@ -7,8 +7,8 @@ import pytest
 
 from tests.support import nodes, stations
 from tests.support.commands import TOCSIN, refusal, tocsin
-from tocsin.training import fitting_a_board
-from tocsin.training.inputs import forecast_features
+from tocsin.features.selection import forecast_features
+from tocsin.training.forecast import board_budget
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.spec import Condition, Forecast, Operator
@@ -41,7 +41,7 @@ def test_windows_shorten_only_as_far_as_a_board_needs():
         channels = tuple(Channel(f"level{n}", ChannelKind.LEVEL, 3600.0) for n in range(count))
         forecast = Forecast(Condition("level0", Operator.OVER, 3.0), 21600.0)
         features = forecast_features(channels, 3600.0, 21600.0)
-        return fitting_a_board.budget(BOARDS[board], features, forecast, 1).features
+        return board_budget.budget(BOARDS[board], features, forecast, 1).features
 
     assert budget("microbit", 2).span("level0") == 48 * 3600
     assert budget("uno", 2).span("level1") < budget("uno", 2).span("level0") < 48 * 3600

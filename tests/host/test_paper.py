@@ -7,10 +7,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tocsin import evaluation, replication, runs, signing, worlds
-from tocsin.bundling import bundle
-from tocsin.prediction import predict
-from tocsin.training.stress import Effort
+from tocsin import runs
+from tocsin.deploy import signing
+from tocsin.deploy.bundle import bundle
+from tocsin.evaluation import evaluate as evaluation
+from tocsin.evaluation.predict import predict
+from tocsin.evaluation.stress import Effort
+from tocsin.papers import alsafasfeh2026 as replication
+from tocsin.simulation import worlds
 from tocsin_edge.base.errors import TocsinError
 
 

@@ -11,14 +11,14 @@ import pytest
 from tests.support import needs
 from tests.support.commands import eventually
 from tests.support.surveys import request, survey, trained
-from tocsin.evaluation import evaluate
+from tocsin import parallel as workers
+from tocsin.evaluation.evaluate import evaluate
 from tocsin.progress import silent
-from tocsin.summary import summarise
-from tocsin.training import workers
+from tocsin.report.text import summarise
 from tocsin.training.request import Search, parse_search
-from tocsin.training.surveys import search as searching
-from tocsin.training.surveys.reading import read_survey
-from tocsin.training.surveys.steps import Steps
+from tocsin.training.tabular import search as searching
+from tocsin.training.tabular.dataset import read_survey
+from tocsin.training.tabular.preprocessing import Steps
 from tocsin.training.train import start_job
 from tocsin_edge.base.errors import TocsinError
 
@@ -130,7 +130,7 @@ def test_a_cluster_gives_the_same_results(dask, monkeypatch):
     def done_by_each():
         return client.run(lambda dask_worker: dask_worker.state.executed_count).values()
 
-    monkeypatch.setattr("tocsin.training.surveys.fits._WORTH_PROCESSES", 0)
+    monkeypatch.setattr("tocsin.training.tabular.fit._WORTH_PROCESSES", 0)
     local = figures(None)
     with needs.module("distributed").Client(address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=60)

@@ -7,11 +7,12 @@ import pytest
 from tests.support import stations
 from tests.support.commands import tocsin
 from tocsin import runs
-from tocsin.evaluation import evaluate
+from tocsin.evaluation.evaluate import evaluate
+from tocsin.evaluation.stress import Effort, under_stress
+from tocsin.features import matrix as rows
+from tocsin.features import sources as feeds
+from tocsin.features.faults import SCENARIOS, held
 from tocsin.records.timeline import Timeline
-from tocsin.training import feeds, rows
-from tocsin.training.faults import SCENARIOS, held
-from tocsin.training.stress import Effort, under_stress
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.core.portable.channels import ChannelKind, kind_from_name
 

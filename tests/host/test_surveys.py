@@ -19,19 +19,19 @@ from tests.support.commands import tocsin as command
 from tests.support.surveys import ROOFS, request, survey, trained
 from tocsin import runs
 from tocsin.cli import app
-from tocsin.costs import library_bytes
-from tocsin.damage_replication import replicate, summarise
-from tocsin.evaluation import evaluate
-from tocsin.prediction import predict
+from tocsin.evaluation.classification import score_probabilities
+from tocsin.evaluation.evaluate import evaluate
+from tocsin.evaluation.model_cost import library_bytes
+from tocsin.evaluation.predict import predict
+from tocsin.papers.panda2025 import replicate, summarise
 from tocsin.progress import silent
-from tocsin.training.comparison import fitting
-from tocsin.training.findings import score_probabilities
-from tocsin.training.surveys import steps
-from tocsin.training.surveys.fits import Candidate, fit, fit_and_weigh
-from tocsin.training.surveys.kinds import KINDS
-from tocsin.training.surveys.learning import PAPER_STEPS
-from tocsin.training.surveys.reading import read_survey
-from tocsin.training.surveys.steps import ENCODINGS, Steps
+from tocsin.training.cross_validation import fitting
+from tocsin.training.tabular import preprocessing as steps
+from tocsin.training.tabular.dataset import read_survey
+from tocsin.training.tabular.estimators import KINDS
+from tocsin.training.tabular.fit import Candidate, fit, fit_and_weigh
+from tocsin.training.tabular.preprocessing import ENCODINGS, Steps
+from tocsin.training.tabular.task import PAPER_STEPS
 from tocsin.training.train import start_job
 from tocsin_edge.base.errors import TocsinError
 
@@ -258,7 +258,7 @@ def test_a_tuned_network_needs_no_pytorch_once_trained():
 
 
 def test_a_network_without_pytorch_names_the_extra(monkeypatch):
-    monkeypatch.setattr("tocsin.training.surveys.kinds.find_spec", lambda _: None)
+    monkeypatch.setattr("tocsin.training.tabular.estimators.find_spec", lambda _: None)
     with pytest.raises(TocsinError, match="`neural` extra"):
         trained(survey(60), models=["kan"])
 

@@ -10,11 +10,11 @@ import pytest
 
 from tests.support import stations
 from tests.support.commands import TOCSIN, contents, refusal, tocsin
-from tocsin.evaluation import evaluate
-from tocsin.prediction import predict
+from tocsin.evaluation.evaluate import evaluate
+from tocsin.evaluation.flood_events import Floods
+from tocsin.evaluation.predict import predict
 from tocsin.records.options import ReadOptions
-from tocsin.summary import summarise
-from tocsin.training.floods import Floods
+from tocsin.report.text import summarise
 from tocsin.training.request import Request
 from tocsin.training.train import train
 from tocsin_edge.base.errors import TocsinError

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from tests.support.commands import tocsin
-from tocsin import worlds
+from tocsin.simulation import worlds
 
 
 @pytest.mark.parametrize(("world", "floods", "quakes"), [("a", 170, 165), ("b", 870, 84)])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.support import commands
 from tocsin import runs
-from tocsin.signing import load_signer
+from tocsin.deploy.signing import load_signer
 from tocsin_edge.bundles import format as bundles
 from tocsin_edge.bundles.engines import runnable_architectures
 from tocsin_edge.bundles.manifest import native_part

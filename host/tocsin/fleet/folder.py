@@ -16,8 +16,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tocsin.deploy.signing import write_secret
 from tocsin.fleet.authority import Identity
-from tocsin.signing import write_secret
 from tocsin_edge.base.errors import TocsinError, located, suggest
 from tocsin_edge.base.files import write_atomically
 from tocsin_edge.base.schema import decode, encode

@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from tocsin.deploy.signing import Signing
 from tocsin.fleet.folder import Fleet
 from tocsin.fleet.pushes import Pushes
 from tocsin.fleet.session import Session, connected
 from tocsin.progress import Progress
-from tocsin.signing import Signing
 from tocsin_edge.base.errors import TocsinError, located
 from tocsin_edge.base.schema import encode
 from tocsin_edge.bundles.format import take_apart

@@ -7,10 +7,10 @@ from typing import Any
 
 import jinja2
 
-from tocsin.report import contents
+from tocsin.features.faults import SCENARIOS
+from tocsin.report import context as contents
 from tocsin.report.subject import Subject
-from tocsin.summary import cautions, headline
-from tocsin.training.faults import SCENARIOS
+from tocsin.report.text import cautions, headline
 from tocsin_edge.base.times import format_duration
 
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+from tocsin.features.faults import SCENARIOS
 from tocsin.report import plots
-from tocsin.report.contents import stress_line
+from tocsin.report.context import stress_line
 from tocsin.report.page import templates
-from tocsin.training.faults import SCENARIOS
 
 _BARS = {"accuracy": "Accuracy", "macro_precision": "Precision", "macro_recall": "Recall"}
 _BARS |= {"macro_f1": "F1"}

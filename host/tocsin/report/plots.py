@@ -15,7 +15,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tocsin.training.floods import FloodView
+from tocsin.evaluation.flood_events import FloodView
 from tocsin_edge.base.times import format_duration
 from tocsin_firmware.floats import Array
 

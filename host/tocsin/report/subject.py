@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tocsin.evaluation.flood_events import FloodView
 from tocsin.runs import Run
-from tocsin.training.floods import FloodView
 from tocsin_firmware.model import CompiledModel
 
 

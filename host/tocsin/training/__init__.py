@@ -1,1 +1,1 @@
-"""From a table to a run: choose inputs, compare models on held-out rows, and keep the best."""
+"""Training: `train` reads the files, picks the task, cross-validates models and saves a run."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tocsin.training.rows import complete
+from tocsin.features.matrix import complete
 from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_edge.core.portable.spec import Forecast, ModelSpec, Rise
 from tocsin_firmware.floats import Array

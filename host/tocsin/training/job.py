@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tocsin.evaluation.classification import Findings
+from tocsin.features.sources import Feed
 from tocsin.progress import Progress
 from tocsin.records.table import Table
 from tocsin.records.timeline import Timeline, read_timeline
 from tocsin.runs import Baseline
-from tocsin.training.comparison import BLOCKS, Blocks, Comparison, Task, compare
-from tocsin.training.feeds import Feed
-from tocsin.training.findings import Findings
+from tocsin.training.cross_validation import BLOCKS, Blocks, Comparison, Task, compare
 from tocsin.training.request import Request
 from tocsin_edge.base.errors import TocsinError, located
 from tocsin_edge.core.portable.spec import ModelSpec

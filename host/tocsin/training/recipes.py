@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tocsin.features import sources as feeds
+from tocsin.features.tabular import survey_feed
 from tocsin.records.table import Table
 from tocsin.records.timeline import read_timeline
 from tocsin.runs import Run
-from tocsin.training import feeds, paper
+from tocsin.training.classify import paper_recipe as paper
+from tocsin.training.classify.task import learn_classes
+from tocsin.training.forecast.task import learn_warning
 from tocsin.training.job import Job, Trained
-from tocsin.training.surveys.learning import learn_as_the_paper, learn_survey
-from tocsin.training.surveys.rows import survey_feed
-from tocsin.training.target import learn_classes
-from tocsin.training.warn import learn_warning
+from tocsin.training.tabular.task import learn_as_the_paper, learn_survey
 from tocsin_edge.base.errors import TocsinError, suggest
 
 

@@ -8,17 +8,17 @@ from typing import Any
 
 import tocsin
 from tocsin import runs
+from tocsin.evaluation.classification import reliance
+from tocsin.parallel import on_cluster
 from tocsin.progress import Progress, silent
 from tocsin.records.table import read_table
 from tocsin.records.timestamps import time_columns
 from tocsin.report.page import render_report
 from tocsin.report.subject import Subject
-from tocsin.training.comparison import fitting
-from tocsin.training.findings import reliance
+from tocsin.training.cross_validation import fitting
 from tocsin.training.job import Job, Trained
 from tocsin.training.recipes import recipe_called
 from tocsin.training.request import Request
-from tocsin.training.workers import on_cluster
 from tocsin_edge.base.times import format_time
 
 _LIBRARIES = ("tocsin", "numpy", "polars", "scikit-learn", "treelite", "xgboost", "lightgbm")

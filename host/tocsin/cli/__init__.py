@@ -1,0 +1,29 @@
+"""`tocsin`. Each command imports its own work, so `--help` answers at once."""
+
+import typer
+
+from tocsin.cli import build, fleet, keys, records, simulation, training
+from tocsin_edge.base.errors import exit_on_error
+
+app = typer.Typer(
+    help="Flood and earthquake warning that works with no network.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for group in (simulation, records, training, build, keys, fleet):
+    for command in group.COMMANDS:
+        app.command()(command)
+fleet_app = typer.Typer(
+    help="Look after gateways over MQTT.", no_args_is_help=True, rich_markup_mode=None
+)
+for command in fleet.FLEET_COMMANDS:
+    fleet_app.command()(command)
+app.add_typer(fleet_app, name="fleet")
+
+
+def main() -> None:
+    with exit_on_error():
+        app(prog_name="tocsin")

@@ -1,0 +1,238 @@
+"""Commands that learn from records, and score them."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tocsin import progress
+from tocsin.cli.options import (
+    Files,
+    Json,
+    Names,
+    Output,
+    RunFolder,
+    Seed,
+    Time,
+    noting,
+    reads_records,
+    report,
+)
+from tocsin.records.options import DEFAULTS, ReadOptions
+
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="work on this Dask cluster, not on local cores")
+]
+Id = Annotated[str | None, Option(metavar="COL", help="names the rows of a table")]
+Categorical = Annotated[Names, Option(metavar="COL", help="its numbers are names, not amounts")]
+
+
+@reads_records
+def train(
+    files: Files,
+    output: Output,
+    target: Annotated[str | None, Option(metavar="COL", help="learn this column's classes")] = None,
+    warn: Annotated[str | None, Option(metavar='"COL >= N"', help="or warn of this")] = None,
+    within: Annotated[str | None, Option(metavar="6h", help="how far ahead to warn")] = None,
+    time: Time = None,
+    id: Id = None,
+    increment: Annotated[
+        Names, Option(metavar="COL", help="an amount per interval: summed")
+    ] = None,
+    event: Annotated[Names, Option(metavar="COL", help="a reported event: never held")] = None,
+    level: Annotated[Names, Option(metavar="COL", help="a state, whatever its name says")] = None,
+    use: Annotated[Names, Option(metavar="COL", help="learn from these columns only")] = None,
+    ignore: Annotated[Names, Option(metavar="COL", help="do not learn from this column")] = None,
+    normal: Annotated[str | None, Option(metavar="CLASS", help="the class with no alarm")] = None,
+    model: Annotated[
+        Names,
+        Option(
+            metavar="NAME",
+            help="logistic, forest, xgboost; to warn, also rule, blend; for a table, also tree, "
+            "gbm, adaboost, lightgbm, voting, bagging, stacking, ffn, kan, blend",
+        ),
+    ] = None,
+    recipe: Annotated[
+        str, Option(metavar="NAME", help="default, paper or damage-paper")
+    ] = "default",
+    false_alarms: Annotated[
+        float | None, Option(metavar="N", help="allow the warning this many a year")
+    ] = None,
+    severity: Annotated[
+        Names, Option(metavar="NAME", help="add a warning level: advisory or emergency")
+    ] = None,
+    board: Annotated[str | None, Option(metavar="NAME", help="keep a model that fits it")] = None,
+    categorical: Categorical = None,
+    encode: Annotated[
+        str | None, Option(metavar="NAME", help="categories: profile, target, one-hot or label")
+    ] = None,
+    drop_outliers: Annotated[
+        bool, Option("--drop-outliers", help="from a table, by Isolation Forest")
+    ] = False,
+    balance: Annotated[
+        bool, Option("--balance", help="a table's classes, by SMOTE and under-sampling")
+    ] = False,
+    select: Annotated[
+        int | None, Option(min=1, metavar="N", help="keep a table's best N features, by ANOVA F")
+    ] = None,
+    max_size: Annotated[
+        str | None, Option(metavar="1MB", help="of a table's model, once compiled")
+    ] = None,
+    search: Annotated[
+        str | None, Option(metavar="grid|random", help="tune a table's models")
+    ] = None,
+    param: Annotated[Names, Option(metavar="NAME=A,B", help="search these values")] = None,
+    trials: Annotated[
+        int | None, Option(min=2, metavar="N", help="of each model in a random search [10]")
+    ] = None,
+    folds: Annotated[
+        int | None, Option(min=2, max=20, metavar="N", help="in the search's cross-validation [3]")
+    ] = None,
+    budget: Annotated[
+        str | None, Option(metavar="10min", help="start no trial after this long")
+    ] = None,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    reading: ReadOptions = DEFAULTS,
+) -> None:
+    """Compare models on held-out rows, and keep the best as a run."""
+    from tocsin.training.request import Request, parse_search
+    from tocsin_edge.base import schema
+
+    request = Request(
+        files=files,
+        reading=noting(reading),
+        target=target,
+        warn=warn,
+        within=within,
+        time=time,
+        id=id,
+        normal=normal,
+        use=use or (),
+        ignore=ignore or (),
+        models=model or (),
+        seed=seed,
+        recipe=recipe,
+        false_alarms=false_alarms,
+        severities=severity or (),
+        scheduler=scheduler,
+        categorical=categorical or (),
+        encode=encode,
+        drop_outliers=drop_outliers,
+        balance=balance,
+        select=select,
+        max_size=None if max_size is None else schema.parse_size(max_size),
+        search=parse_search(search, param or (), budget, trials=trials, folds=folds),
+        board=board,
+    )
+    with progress.on_terminal() as show:
+        from tocsin.report.text import summarise
+        from tocsin.training.train import train
+
+        run, moved = train(request, output, show)
+    text = f"{summarise(run)}\nWrote {output}; see {output / 'report.html'}"
+    text += f"\nThe run that was there is now {moved}" * bool(moved)
+    report(as_json, text, **schema.encode(run), moved_to=moved)
+
+
+@reads_records
+def predict(
+    run: RunFolder,
+    files: Files,
+    output: Output,
+    time: Time = None,
+    as_json: Json = False,
+    reading: ReadOptions = DEFAULTS,
+) -> None:
+    """Score each row of a table, as a gateway would."""
+    from tocsin.evaluation.predict import predict
+    from tocsin.records.writing import refuse_overwriting, write_csv
+    from tocsin.survey_summary import describe_gaps
+
+    refuse_overwriting(output, [*files, run / "run.json", run / "model.npz"])
+    gaps: dict[str, dict[str, int]] = {}
+    with progress.on_terminal() as show:
+        frame = predict(run, files, time, show, noting(reading), gaps.update)
+    write_csv(output, frame)
+    on = int(frame["alarm"].sum()) if "alarm" in frame else None
+    text = f"Wrote {output}: {len(frame)} rows" + f", {on} with an alarm on" * (on is not None)
+    text = "\n".join([text + ".", *describe_gaps(gaps)])
+    report(as_json, text, rows=len(frame), alarm_rows=on, **gaps)
+
+
+@reads_records
+def evaluate(
+    run: RunFolder,
+    files: Files,
+    stress: Annotated[
+        bool, Option("--stress", help="also with failing, noisy and stuck sensors, and in storms")
+    ] = False,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE.html", help="write a report too")
+    ] = None,
+    scheduler: Scheduler = None,
+    time: Time = None,
+    as_json: Json = False,
+    reading: ReadOptions = DEFAULTS,
+) -> None:
+    """Judge a run on a record whose answers are known."""
+    with progress.on_terminal() as show:
+        from tocsin.evaluation.evaluate import evaluate
+        from tocsin.report.text import summarise_evaluation
+
+        found = evaluate(run, files, stress, output, time, show, noting(reading), scheduler)
+    text = summarise_evaluation(found.run, found.metrics) + f"\nWrote {output}" * bool(output)
+    report(as_json, text, description=found.run.description, **found.metrics)
+
+
+def paper(
+    output: Annotated[Path, Option("-o", "--output", help="a new folder")] = Path("paper"),
+    as_json: Json = False,
+) -> None:
+    """Rebuild the early-warning paper's tables and figures, with its numbers beside ours."""
+    with progress.on_terminal() as show:
+        from tocsin.papers.alsafasfeh2026 import PAGE, replicate, summarise
+
+        found = replicate(output, show)
+    report(as_json, f"{summarise(found)}\nWrote {output}; see {output / PAGE}", **found)
+
+
+@reads_records
+def damage_paper(
+    files: Files,
+    target: Annotated[str, Option(metavar="COL", help="the damage grade")],
+    id: Id = None,
+    categorical: Categorical = None,
+    model: Annotated[Names, Option(metavar="NAME", help="only these, of its twelve")] = None,
+    rows: Annotated[
+        int | None, Option(min=100, metavar="N", help="use a random sample, which is quicker")
+    ] = None,
+    output: Annotated[Path, Option("-o", "--output", help="a new folder")] = Path("damage-paper"),
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    reading: ReadOptions = DEFAULTS,
+) -> None:
+    """Rebuild the damage paper's tables, with its numbers beside ours."""
+    with progress.on_terminal() as show:
+        from tocsin.papers.alsafasfeh2026 import PAGE
+        from tocsin.papers.panda2025 import replicate, summarise
+        from tocsin.training.request import Request
+
+        request = Request(
+            files,
+            target,
+            id=id,
+            reading=noting(reading),
+            models=model or (),
+            seed=seed,
+            recipe="damage-paper",
+            scheduler=scheduler,
+            categorical=categorical or (),
+        )
+        found = replicate(request, rows, output, show)
+    report(as_json, f"{summarise(found)}\nWrote {output}; see {output / PAGE}", **found)
+
+
+COMMANDS = (train, evaluate, predict, paper, damage_paper)

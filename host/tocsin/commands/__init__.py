@@ -1,1 +1,0 @@
-"""The commands of `tocsin`. Each parses, calls one function and prints."""

@@ -1,0 +1,66 @@
+"""`tocsin bundle`: a run as one signed file that any gateway can install."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tocsin import runs
+from tocsin.deploy.signing import Signing
+from tocsin.records.writing import refuse_overwriting
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.files import write_atomically
+from tocsin_edge.bundles import manifest as bundles
+from tocsin_edge.bundles.engines import ARCHITECTURES
+from tocsin_firmware.model import CompiledModel
+from tocsin_firmware.toolchain import shared_library
+
+_SELF_TEST_ROWS = 256
+
+
+def bundle(
+    folder: Path,
+    key: Path,
+    output: Path,
+    version: int | None = None,
+    onnx: bool = False,
+    sites: Sequence[str] = (),
+) -> int:
+    """Returns the version."""
+    signing = Signing(key, version, sites)
+    refuse_overwriting(output, [key, key.with_suffix(".pub"), *folder.glob("*")])
+    run, model = runs.load(folder)
+    if run.spec is None and run.time_columns:
+        raise TocsinError(
+            f"{folder}: the {run.recipe} recipe reads the calendar and never lets a value expire, "
+            "so a gateway cannot feed it; use `tocsin predict` or `tocsin compile`"
+        )
+    test = model.evidence.thinned(_SELF_TEST_ROWS)
+    with ThreadPoolExecutor() as pool:
+        built = pool.map(partial(shared_library, model.files("c")["model.c"]), ARCHITECTURES)
+        parts = {
+            bundles.PYTHON_PART: model.files("python")["model.py"],
+            bundles.SELF_TEST_PART: np.hstack([test.rows, test.answers]).astype("<f4").tobytes(),
+            **dict(zip(map(bundles.native_part, ARCHITECTURES), built, strict=True)),
+        }
+    if onnx:
+        parts[bundles.ONNX_PART] = model.files("onnx")["model.onnx"]
+    write_atomically(output, signing.seal(_manifest(run, model, test.tolerance), parts))
+    return signing.version
+
+
+def _manifest(run: runs.Run, model: CompiledModel, tolerance: float) -> bundles.Scoring:
+    common: dict[str, Any] = {"version": 0, "description": run.description, "tolerance": tolerance}
+    if run.spec:
+        return bundles.Manifest(spec=run.spec, **common)
+    return bundles.Grader(
+        features=run.features,
+        classes=run.classes,
+        id_column=run.id_column,
+        codes={name: tuple(known) for name, known in model.categories.items()},
+        seen={n: values for n, values in run.categories.items() if n not in model.categories},
+        **common,
+    )

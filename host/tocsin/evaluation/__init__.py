@@ -1,0 +1,1 @@
+"""Scoring a fitted model: predictions, metrics and stress tests. Nothing here fits a model."""

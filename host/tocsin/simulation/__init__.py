@@ -1,0 +1,1 @@
+"""Simulated records, a simulated serial sensor, and the demo that uses both."""

@@ -1,0 +1,1 @@
+"""The classify task (`--target` on a time series): which hazard is happening now?"""

@@ -1,0 +1,1 @@
+"""The forecast task (`--warn`): will a limit be crossed within the warning time?"""

@@ -1,1 +1,0 @@
-"""Training on a table with no times, such as a survey of buildings: each row stands by itself."""

@@ -1,0 +1,1 @@
+"""The tabular task (`--target` on independent rows), such as grading damaged buildings."""
