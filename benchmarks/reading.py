@@ -13,8 +13,7 @@ import polars as pl
 
 from benchmarks.timing import best_seconds
 from tocsin.records.table import read_table
-from tocsin.records.timeline import read_timeline
-from tocsin.records.timestamps import time_columns
+from tocsin.records.timeline import read_timeline, time_columns
 
 CHANNELS = ["rain_mm", *(f"level_{number}" for number in range(9))]
 _STAMP = "%Y-%m-%d %H:%M:%S"

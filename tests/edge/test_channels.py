@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.core.portable.channels import Channel, ChannelKind, Quality, kind_from_name
+from tocsin_edge.core.channel_names import kind_from_name
+from tocsin_edge.core.portable.channels import Channel, ChannelKind, Quality
 from tocsin_edge.core.portable.features import Feature, FeatureSet, Op, Scale
 from tocsin_edge.core.portable.history import History
 
@@ -149,7 +150,10 @@ def test_history_that_is_too_coarse_for_a_new_model_is_not_used():
     ("kind", "names"),
     [
         (ChannelKind.INCREMENT, ["rain_mm", "Rainfall (mm)", "upRainTot", "PRECIP", "Rain_mm_Tot"]),
-        (ChannelKind.EVENT, ["magnitude", "seismic_depth_km", "quake"]),
+        (ChannelKind.INCREMENT, ["rain_15min", "rain2", "Niederschlag", "raingauge_mm"]),
+        (ChannelKind.EVENT, ["magnitude", "seismic_depth_km", "quake", "Local magnitude (ML)"]),
+        (ChannelKind.LEVEL, ["velocity_magnitude", "wind_magnitude", "magnitude_of_flow"]),
+        (ChannelKind.LEVEL, ["rain_battery_v", "rain_today", "precip_probability", "rain_pct"]),
         (
             ChannelKind.LEVEL,
             ["level_m", "drain_level", "strain", "rain_rate", "rain_cumulative", "rain mm/h"],

@@ -13,7 +13,7 @@ from tests.support.records import facts, hourly, saved, timeline
 from tocsin.records.contents import plain_frame, read_contents
 from tocsin.records.options import DEFAULTS
 from tocsin.records.table import read_table
-from tocsin.records.timestamps import time_columns
+from tocsin.records.timeline import time_columns
 from tocsin.records.writing import write_csv
 from tocsin.training.columns import choose_columns
 from tocsin.training.request import Request

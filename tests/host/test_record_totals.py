@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import needs
 from tests.support.records import hourly, saved, timeline
-from tocsin.records.kinds import is_total, kind_of
+from tocsin.records.channel_kind import is_total, kind_of
 from tocsin.records.options import ReadOptions
 from tocsin.records.table import read_table
 from tocsin.records.timeline import read_timeline

@@ -16,7 +16,7 @@ import pytest
 
 from tests.support import needs
 from tests.support.records import facts, hourly, minutes, saved, timeline
-from tocsin.records import limits
+from tocsin.records.formats import limits
 from tocsin.records.options import ReadOptions
 from tocsin.records.table import read_table
 from tocsin.records.writing import write_csv

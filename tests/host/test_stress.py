@@ -14,7 +14,8 @@ from tocsin.features import sources as feeds
 from tocsin.features.faults import SCENARIOS, held
 from tocsin.records.timeline import Timeline
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.core.portable.channels import ChannelKind, kind_from_name
+from tocsin_edge.core.channel_names import kind_from_name
+from tocsin_edge.core.portable.channels import ChannelKind
 
 HOURS = np.arange(9600)
 

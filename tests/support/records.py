@@ -6,8 +6,7 @@ from tocsin.records.contents import read_contents
 from tocsin.records.inspection import inspect
 from tocsin.records.options import ReadOptions
 from tocsin.records.table import read_table
-from tocsin.records.timeline import read_timeline
-from tocsin.records.timestamps import time_columns
+from tocsin.records.timeline import read_timeline, time_columns
 from tocsin_edge.base.times import format_time
 
 

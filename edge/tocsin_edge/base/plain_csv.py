@@ -84,7 +84,7 @@ class PlainCsv:
 
 
 def as_text(cell: str) -> str:
-    """So that a spreadsheet does not take it for a formula."""
+    """Put an apostrophe before a cell that a spreadsheet would take for a formula."""
     risky = cell.lstrip().startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(cell)
     return f"'{cell}" if risky else cell
 

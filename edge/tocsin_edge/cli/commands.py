@@ -21,7 +21,7 @@ def _config(args: Namespace) -> "Config":
 
 
 def _report(args: Namespace, facts: object, text: str) -> None:
-    from tocsin_edge.cli.status_text import printable
+    from tocsin_edge.base.text import printable
 
     print(json.dumps(facts, indent=2) if args.json else printable(text))
 

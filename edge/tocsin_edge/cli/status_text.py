@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tocsin_edge.base.text import printable
 from tocsin_edge.base.times import format_duration
 
 _FLAGS = {3: "is suspect", 4: "FAILED its checks"}
@@ -10,11 +11,6 @@ _CLOCKS = {
     "untrusted": " (its clock is not trusted)",
     "simulated": " (simulation: time comes from the readings)",
 }
-
-
-def printable(text: str) -> str:
-    """Names come from the serial line, and must not steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
 
 
 def roughly(seconds: float) -> str:

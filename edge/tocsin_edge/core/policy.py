@@ -7,9 +7,10 @@ from typing import Any
 from tocsin_edge.base.errors import repeated, suggest
 from tocsin_edge.base.schema import Duration
 from tocsin_edge.base.units import same_unit, unit_from_name
+from tocsin_edge.core.channel_names import kind_from_name
 from tocsin_edge.core.channel_settings import ChannelSettings
 from tocsin_edge.core.portable.alarms import Severity
-from tocsin_edge.core.portable.channels import Channel, ChannelKind, kind_from_name
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec
 from tocsin_edge.core.rules import Rule
 

@@ -68,7 +68,7 @@ def push(
 
 
 def _report_rollout(done: "Rollout", as_json: bool) -> None:
-    from tocsin_edge.cli.status_text import printable
+    from tocsin_edge.base.text import printable
 
     report(as_json, printable(done.summary()), gateways=done.outcomes, failure=done.failure)
     if done.failure:

@@ -68,7 +68,7 @@ def noting(reading: ReadOptions) -> ReadOptions:
 
 
 def _note(text: str) -> None:
-    from tocsin_edge.cli.status_text import printable
+    from tocsin_edge.base.text import printable
 
     print(f"note: {printable(text)}", file=sys.stderr)
 

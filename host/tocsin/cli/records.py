@@ -41,9 +41,9 @@ def convert(
     with progress.on_terminal() as show:
         show("Reading", 0.0)
         from tocsin.records.contents import plain_frame, read_contents
-        from tocsin.records.inspection import printable
         from tocsin.records.sheet import count_of
         from tocsin.records.writing import refuse_overwriting, write_csv
+        from tocsin_edge.base.text import printable
 
         refuse_overwriting(output, files)
         contents = read_contents(files, reading)

@@ -13,8 +13,7 @@ from tocsin.features.tabular import Gaps, gaps
 from tocsin.progress import Progress, silent
 from tocsin.records.options import DEFAULTS, ReadOptions
 from tocsin.records.table import Table, read_table
-from tocsin.records.timeline import Timeline, read_timeline
-from tocsin.records.timestamps import spelled_times, time_columns
+from tocsin.records.timeline import Timeline, read_timeline, spelled_times, time_columns
 from tocsin_edge.base.readings import TIME_FIELD
 from tocsin_edge.core.pipeline import Pipeline, Predict
 from tocsin_edge.core.policy import Policy

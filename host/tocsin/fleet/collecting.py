@@ -23,7 +23,8 @@ from tocsin.fleet.session import Session, connected
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.schema import decode, encode
 from tocsin_edge.base.times import format_time
-from tocsin_edge.core.portable.channels import ChannelKind, kind_from_name
+from tocsin_edge.core.channel_names import kind_from_name
+from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.fleet import topics
 from tocsin_edge.fleet.topics import Cursor
 from tocsin_edge.store import export

@@ -9,8 +9,9 @@ from tocsin.fleet.folder import Fleet
 from tocsin.fleet.session import MISSED_BEATS, Contact, connected
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.files import write_atomically
+from tocsin_edge.base.text import printable
 from tocsin_edge.base.times import format_time
-from tocsin_edge.cli.status_text import printable, roughly
+from tocsin_edge.cli.status_text import roughly
 from tocsin_edge.core.portable.channels import Quality
 
 SILENT = "gateway-silent"

@@ -8,8 +8,7 @@ import polars as pl
 
 from tocsin.records.options import ReadOptions
 from tocsin.records.table import Table, read_table
-from tocsin.records.timeline import Timeline, first_of_each, merge, read_as_written
-from tocsin.records.timestamps import time_columns
+from tocsin.records.timeline import Timeline, first_of_each, merge, read_as_written, time_columns
 from tocsin.records.writing import spelled_utc
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import TIME_FIELD, columns_called
@@ -37,21 +36,21 @@ def read_contents(paths: Sequence[Path], options: ReadOptions) -> Contents:
     if not names:
         raise TocsinError(f"{table.origin}: no column is left but the time")
     reasons = {name: table.bookkeeping(name, bool(times)) for name in names}
-    books = {name: why for name, why in reasons.items() if why}
-    books |= {key: "it is an id"} if key in names else {}
-    measured = [name for name in names if name not in books and not table.is_text(name)]
+    metadata = {name: why for name, why in reasons.items() if why}
+    metadata |= {key: "it is an id"} if key in names else {}
+    measured = [name for name in names if name not in metadata and not table.is_text(name)]
     if not times:
         table.require_whole_rows()
         columns = {n: table.numbers(n) if n in measured else table.text(n) for n in names}
-        return Contents(table, pl.DataFrame(columns, nan_to_null=True), books, [], None)
+        return Contents(table, pl.DataFrame(columns, nan_to_null=True), metadata, [], None)
     timeline = read_as_written(table, times, measured)
     merged = {
         name: pl.Series(timeline.channels[name], nan_to_null=True)
         if name in measured
-        else _text_by_time(table, timeline, name, name in books)
+        else _text_by_time(table, timeline, name, name in metadata)
         for name in names
     }
-    return Contents(table, pl.DataFrame(merged), books, times, timeline)
+    return Contents(table, pl.DataFrame(merged), metadata, times, timeline)
 
 
 def _text_by_time(table: Table, timeline: Timeline, name: str, may_differ: bool) -> pl.Series:
@@ -65,7 +64,7 @@ def _text_by_time(table: Table, timeline: Timeline, name: str, may_differ: bool)
 
 
 def plain_frame(contents: Contents) -> pl.DataFrame:
-    """Times in UTC, and values as written: a gateway takes a total's increments itself."""
+    """UtcTimes in UTC, and values as written: a gateway takes a total's increments itself."""
     frame = contents.frame
     whole = [
         c.name for c in frame if c.dtype.is_float() and ((c % 1 == 0) & (c.abs() < 1e15)).all()

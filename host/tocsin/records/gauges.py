@@ -9,18 +9,18 @@ from itertools import combinations, takewhile
 
 import numpy as np
 
-from tocsin.records.names import namesakes, words_of
+from tocsin.records.metadata_columns import bookkeeping, station_of
+from tocsin.records.names import same_quantity, words_of
 from tocsin.records.numbers import count_numbers, read_numbers
 from tocsin.records.options import ReadOptions
-from tocsin.records.roles import bookkeeping, station_of
 from tocsin.records.sheet import Heading, Sheet
-from tocsin.records.timestamps import sheet_times, zone_column
+from tocsin.records.times.columns import sheet_times, zone_column
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.units import same_unit
 from tocsin_firmware.floats import Array
 
 _SIDE_BY_SIDE = 0.8  # of the shorter file's span
-_FEWEST_DIFFERENCES = 3
+_MIN_DIFFERENCES = 3
 _DATE_IN_A_NAME = re.compile(r"(_(19|20)\d\d(\d\d){0,2}(_\d\d?){0,2})+$")
 
 
@@ -81,7 +81,7 @@ def named_by_gauge(
             named.setdefault(name, []).append(file)
         else:
             alike.setdefault(file.undated_name, []).append([file])
-    found = _gathered([gauge for parts in alike.values() for gauge in _gathered(parts)])
+    found = _grouped([gauge for parts in alike.values() for gauge in _grouped(parts)])
     _check_unit_changes([file for gauge in found for file in gauge])
     gauges = named | dict(zip(_labels(found, named), found, strict=True))
     owners = Counter(n for g in gauges.values() for n in {n for f in g for n in f.sheet.headings})
@@ -102,7 +102,7 @@ def two_units(sheet: Sheet, heading: Heading, other: Sheet, theirs: Heading) -> 
     )
 
 
-def _gathered(parts: list[Gauge]) -> list[Gauge]:
+def _grouped(parts: list[Gauge]) -> list[Gauge]:
     """Each part joins the gauge that it continues, if there is one."""
     gauges: list[Gauge] = []
     for part in parts:
@@ -140,9 +140,7 @@ def _are_two_gauges(one: _File, other: _File) -> bool:
         b = read_numbers(other.sheet, name, one.options)[there]
         telling = ~np.isnan(a + b) & ((a != 0) | (b != 0))  # any two rain gauges agree when dry
         differing, same = (a != b)[telling].sum(), (a == b)[telling].sum()
-        if differing > same and (
-            differing >= _FEWEST_DIFFERENCES or (len(common) > 1 and not same)
-        ):
+        if differing > same and (differing >= _MIN_DIFFERENCES or (len(common) > 1 and not same)):
             return True
         agreements += same
     return not agreements and one.undated_name != other.undated_name
@@ -153,9 +151,9 @@ def _check_unit_changes(files: list[_File]) -> None:
     for one, other in combinations(files, 2):
         theirs = [other.sheet.headings[n] for n in other.channels if n not in one.channels]
         for heading in (one.sheet.headings[n] for n in one.channels if n not in other.channels):
-            for namesake in namesakes(heading.name, theirs):
-                if not same_unit(heading.unit, namesake.unit) and not one.is_beside(other):
-                    raise two_units(other.sheet, namesake, one.sheet, heading)
+            for twin in same_quantity(heading.name, theirs):
+                if not same_unit(heading.unit, twin.unit) and not one.is_beside(other):
+                    raise two_units(other.sheet, twin, one.sheet, heading)
 
 
 def _label(gauge: Gauge) -> str:

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tocsin.records.channel_kind import kind_of
 from tocsin.records.contents import Contents
-from tocsin.records.kinds import kind_of
 from tocsin.records.sheet import count_of
 from tocsin.records.timeline import usual_step
+from tocsin_edge.base.text import printable
 from tocsin_edge.base.times import format_duration, format_time
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_firmware.floats import Array
@@ -27,7 +28,7 @@ def inspect(contents: Contents) -> Facts:
     facts |= {"step_s": None, "gaps": None, "time_columns": contents.time_columns}
     if timeline:
         times = timeline.times
-        facts |= {"start": format_time(times[0]), "end": format_time(times[-1]), **_pace(times)}
+        facts |= {"start": format_time(times[0]), "end": format_time(times[-1]), **_spacing(times)}
     return facts | {
         "columns": {column.name: _column(contents, column) for column in contents.frame},
         "files": [
@@ -65,10 +66,10 @@ def _column(contents: Contents, cells: pl.Series) -> Facts:
     still_is_normal = (
         (values == 0) | counter if kind is not ChannelKind.LEVEL else np.zeros(len(values), bool)
     )
-    return facts | _pace(times) | {"flat_runs": _flat_runs(times, values, still_is_normal)}
+    return facts | _spacing(times) | {"flat_runs": _flat_runs(times, values, still_is_normal)}
 
 
-def _pace(times: Array) -> Facts:
+def _spacing(times: Array) -> Facts:
     if len(times) < 2:
         return {"step_s": None, "gaps": _spans(times[:0], times[:0])}
     step = usual_step(times)
@@ -102,8 +103,8 @@ def as_text(facts: Facts) -> str:
         zone = (
             f"times in {file['zone']}" if file["zone"] else "no time zone stated, so taken as UTC"
         )
-        parts = [file["form"], count_of(file["rows"], "row"), *[zone] * bool(facts["start"])]
-        lines.append(f"{file['path']}: {', '.join(parts)}")
+        form = f"{file['path']}: {file['form']}, {count_of(file['rows'], 'row')}"
+        lines.append(f"{form}, {zone}" if facts["start"] else form)
     rows = count_of(facts["rows"], "row")
     if facts["start"]:
         step = f", usually {format_duration(facts['step_s'])} apart" if facts["step_s"] else ""
@@ -118,13 +119,9 @@ def as_text(facts: Facts) -> str:
         joined = f", joined on {facts['joined_on']}" if facts["joined_on"] else ""
         lines.append(f"{rows} with no times{joined}")
     lines += ["", *_grid([_cells(name, column) for name, column in facts["columns"].items()])]
-    lines += [""] * bool(facts["notes"]) + [f"Note: {note}" for note in facts["notes"]]
-    return "\n".join(map(printable, lines))
-
-
-def printable(line: str) -> str:
-    """A file's text must not steer the terminal."""
-    return "".join(c if c.isprintable() else "?" for c in line)
+    if facts["notes"]:
+        lines += ["", *(f"Note: {note}" for note in facts["notes"])]
+    return printable("\n".join(lines))
 
 
 def _cells(name: str, column: Facts) -> dict[str, str]:

@@ -12,7 +12,7 @@ from tocsin.records.names import find_heading, words_of
 from tocsin.records.numbers import read_labels
 from tocsin.records.options import ReadOptions
 from tocsin.records.sheet import Heading, Sheet, count_of
-from tocsin.records.timestamps import columns_of
+from tocsin.records.times.columns import find_time_columns
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.units import same_unit
 from tocsin_firmware.floats import Array
@@ -33,7 +33,7 @@ def join(sheets: list[Sheet], gauges: Sequence[str | None], options: ReadOptions
         return _stacked(sheets)
     widest_first = sorted(sheets, key=lambda sheet: -len(sheet.headings))
     sheets = _with_names_aligned(sheets)
-    times = {sheet: columns_of(sheet, _own_name(sheet, options.time)) for sheet in sheets}
+    times = {sheet: find_time_columns(sheet, _own_name(sheet, options.time)) for sheet in sheets}
     if all(times.values()) and (options.time or not options.id):
         return _stacked(*named_by_gauge(times, gauges, options))
     are_alike = len({frozenset(sheet.headings) for sheet in sheets}) == 1

@@ -36,7 +36,7 @@ def count_numbers(sheet: Sheet, name: str, options: ReadOptions) -> tuple[int, i
 
 
 def read_numbers(sheet: Sheet, name: str, options: ReadOptions) -> Array:
-    """NaN where missing."""
+    """Read a column as floats, with NaN where a value is missing."""
     cells = sheet.cells(name) if options.decimal == "comma" and sheet.reread else sheet.frame[name]
     parsed = cells.cast(pl.Float64, strict=False)
     values = parsed.to_numpy(writable=True)
@@ -46,7 +46,7 @@ def read_numbers(sheet: Sheet, name: str, options: ReadOptions) -> Array:
         odd = odd[_present(cells.gather(odd), sheet, options).is_not_null().to_numpy()]
     if len(odd) or (cells.dtype == pl.String and _points_may_group(sheet, cells, options)):
         present = _present(cells, sheet, options)
-        plain = _respelled(sheet, present, options)
+        plain = _with_decimal_point(sheet, present, options)
         values = plain.cast(pl.Float64, strict=False).to_numpy(writable=True)
         _refuse_any(sheet, name, present.is_not_null().to_numpy() & np.isnan(values))
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
@@ -59,7 +59,7 @@ def read_numbers(sheet: Sheet, name: str, options: ReadOptions) -> Array:
 
 
 def read_labels(sheet: Sheet, name: str, options: ReadOptions) -> pl.Series:
-    """Null where missing. Whole numbers are spelled one way, so 1.0 is 1."""
+    """Read labels, with null for missing. A whole number has one spelling: 1.0 is 1."""
     cells = sheet.text(name)
     kinds = cells.drop_nulls().unique()
     spelled = kinds.str.replace(r"^(-?\d+)[.,]0+$", "$1")
@@ -119,7 +119,7 @@ def _marks_in_file(sheet: Sheet) -> set[str]:
     return _marks_proved_by(trimmed(pl.concat(top.get_columns())))
 
 
-def _respelled(sheet: Sheet, cells: pl.Series, options: ReadOptions) -> pl.Series:
+def _with_decimal_point(sheet: Sheet, cells: pl.Series, options: ReadOptions) -> pl.Series:
     """With a decimal point and no grouping. A cell that does not fit is left for the caller."""
     cells = cells.str.replace("\u2212", "-", literal=True)
     spaced = cells.str.contains(_GROUPED.format(r"['\u2019\s]", "[.,]")).fill_null(False)

@@ -68,7 +68,7 @@ class Sheet:
 
 
 def trimmed(cells: pl.Series) -> pl.Series:
-    """With null for blank, and without the apostrophe that keeps a formula from running."""
+    """Strip spaces, and the apostrophe that keeps a formula from running. A blank becomes null."""
     cells = cells.str.strip_chars().replace("", None)
     if cells.str.starts_with("'").any():
         return cells.str.replace(r"^'([=+\-@])", "$1")

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from tocsin.records.formats.detect import named_file, read_bytes, read_sheet
 from tocsin.records.joining import Joined, join
-from tocsin.records.names import find_heading, namesakes
+from tocsin.records.metadata_columns import bookkeeping
+from tocsin.records.names import find_heading, same_quantity
 from tocsin.records.numbers import count_numbers, read_labels, read_numbers
-from tocsin.records.opening import named_file, read_bytes, read_sheet
 from tocsin.records.options import DEFAULTS, ReadOptions
-from tocsin.records.roles import bookkeeping
 from tocsin.records.sheet import Heading, Sheet
 from tocsin_edge.base.errors import TocsinError, suggest
 from tocsin_edge.base.units import same_unit, unit_from_name
@@ -79,7 +79,7 @@ class Table:
     def column(self, name: str) -> str:
         if found := self.find(name):
             return found
-        for other in namesakes(name, self.headings.values()):
+        for other in same_quantity(name, self.headings.values()):
             self.require_unit(other.name, unit_from_name(name), f"{name} is wanted")
         shared = [h.name for h in self.headings.values() if name in h.aliases]
         endings = [other for other in self.names if name.endswith(f"_{other}")]
@@ -115,7 +115,7 @@ class Table:
         return self._read(name, lambda sheet, own, _: sheet.text(own))
 
     def numbers(self, name: str) -> Array:
-        """NaN where missing. Any other cell that is no number is an error."""
+        """Read a column as floats, with NaN for missing. Any other text is an error."""
         if len(self.sheets) == 1:
             return read_numbers(self.sheets[0], self.column(name), self.options)
         cells = self._read(name, lambda *place: pl.Series(read_numbers(*place), nan_to_null=True))

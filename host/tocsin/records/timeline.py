@@ -5,11 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import polars as pl
 
-from tocsin.records.kinds import increments_of, is_total, kind_of
+from tocsin.records.channel_kind import increments_of, is_total, kind_of
 from tocsin.records.sheet import count_of
 from tocsin.records.table import Table
-from tocsin.records.timestamps import read_times
+from tocsin.records.times.columns import (
+    UtcTimes,
+    find_time_columns,
+    own_time_columns,
+    sheet_times,
+    time_cells,
+)
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import format_time
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
@@ -46,40 +53,69 @@ class Timeline:
         return replace(self, channels=dropped)
 
 
-def read_timeline(
-    table: Table, time_columns: list[str], channels: Sequence[str | Channel]
-) -> Timeline:
-    """With running totals turned into increments. Give names to learn from a record, and a
-    model's channels to score one: those must then be in the units that the model learned."""
+def time_columns(table: Table, given: str | None) -> list[str]:
+    """Return the time columns of every file: one, or a date and a time, or a date's parts."""
+    given = given or table.options.time
+    name = table.column(given) if given else None
+    found = (column for sheet in table.sheets for column in find_time_columns(sheet, name))
+    return list(dict.fromkeys(found))
+
+
+def spelled_times(table: Table, columns: list[str]) -> list[str]:
+    parts = [time_cells(sheet, own_time_columns(sheet, columns)) for sheet in table.sheets]
+    return table.gathered(parts).str.strip_chars().fill_null("").to_list()
+
+
+def read_times(table: Table, columns: list[str]) -> tuple[Array, list[UtcTimes]]:
+    """Return the time of each row of the table, and the times of each of its files."""
+    sheets = [sheet for sheet in table.sheets if own_time_columns(sheet, columns)]
+    if len(sheets) < len(table.sheets) and not table.id_column:
+        lacking = next(sheet for sheet in table.sheets if sheet not in sheets)
+        raise TocsinError(f"{lacking.path}: it has no time column; name it with --time")
+    times = [sheet_times(s, own_time_columns(s, columns), table.options) for s in sheets]
+    unstated = [sheet for sheet, read in zip(sheets, times, strict=True) if not read.zone]
+    shifted = [(s, read) for s, read in zip(sheets, times, strict=True) if read.shifted]
+    if unstated and shifted:
+        raise TocsinError(
+            f"{unstated[0].path}: its times state no zone, and those of {shifted[0][0].path} are "
+            f"in {shifted[0][1].zone}; give it with --timezone, so that the two line up"
+        )
+    if len(table.sheets) == 1:
+        return times[0].seconds, times
+    by_sheet = {sheet: pl.Series(read.seconds) for sheet, read in zip(sheets, times, strict=True)}
+    return table.gathered([by_sheet.get(sheet) for sheet in table.sheets]).to_numpy(), times
+
+
+def read_timeline(table: Table, columns: list[str], channels: Sequence[str | Channel]) -> Timeline:
+    """Read the channels, with running totals turned into increments. Give names to learn from a
+    record, and a model's channels to score one, which must be in the units that it learned."""
     names = [channel if isinstance(channel, str) else channel.name for channel in channels]
     for channel in channels:
         if isinstance(channel, Channel):
             table.require_unit(channel.name, channel.unit)
-    timeline = read_as_written(table, time_columns, names)
+    timeline = read_as_written(table, columns, names)
     kinds, totals = {}, {}
     for name, channel in zip(names, channels, strict=True):
-        values = timeline.channels[name]
+        times, values = timeline.times, timeline.channels[name]
         if isinstance(channel, Channel):
             kinds[name], counter = channel.kind, is_total(table, channel, values)
         else:
-            kinds[name], counter = kind_of(table, name, timeline.times, values)
+            kinds[name], counter = kind_of(table, name, times, values)
         if counter:
-            hold = (
-                channel.hold if isinstance(channel, Channel) else patience(timeline.times, values)
-            )
-            totals[name] = increments_of(timeline.times, values, hold)
+            hold = channel.hold if isinstance(channel, Channel) else default_hold(times, values)
+            totals[name] = increments_of(times, values, hold)
             table.note(f"{name} is a running total; took its increments")
     converted = {**timeline.channels, **totals}
     return replace(timeline, channels=converted, kinds=kinds, counters=frozenset(totals))
 
 
-def read_as_written(table: Table, time_columns: list[str], names: Sequence[str]) -> Timeline:
-    if not time_columns:
+def read_as_written(table: Table, columns: list[str], names: Sequence[str]) -> Timeline:
+    if not columns:
         raise TocsinError(f"{table.origin}: there is no time column; name it with --time")
     with ThreadPoolExecutor(2) as pool:
-        columns = pool.map(table.numbers, names)
-        times, by_file = read_times(table, time_columns)
-        channels = dict(zip(names, columns, strict=True))
+        values = pool.map(table.numbers, names)
+        times, by_file = read_times(table, columns)
+        channels = dict(zip(names, values, strict=True))
     for note in (note for read in by_file for note in read.notes):
         table.note(note)
     zones = tuple(read.zone for read in by_file)
@@ -127,8 +163,8 @@ def first_of_each(timeline: Timeline, values: Array, absent: object) -> tuple[Ar
     return merged, rows
 
 
-def patience(times: Array, values: Array) -> float:
-    """The silence after which a channel counts as missing."""
+def default_hold(times: Array, values: Array) -> float:
+    """Return how long a channel may be silent before it counts as missing."""
     read_at = times[~np.isnan(values)]
     paced = read_at if len(read_at) > 1 else times
     return _HELD_FOR_READINGS * usual_step(paced) if len(paced) > 1 else 0.0

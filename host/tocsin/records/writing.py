@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tocsin.records.opening import named_file
+from tocsin.records.formats.detect import named_file
 from tocsin.records.timeline import Timeline
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.files import write_atomically

@@ -18,8 +18,7 @@ import numpy as np
 from tocsin.progress import Progress, silent
 from tocsin.records.options import DEFAULTS, ReadOptions
 from tocsin.records.table import read_table
-from tocsin.records.timeline import Timeline, read_as_written
-from tocsin.records.timestamps import time_columns
+from tocsin.records.timeline import Timeline, read_as_written, time_columns
 from tocsin_edge.base.errors import TocsinError, suggest
 from tocsin_edge.base.readings import TIME_FIELD
 from tocsin_edge.base.times import format_time

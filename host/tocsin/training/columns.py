@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tocsin.records.table import Table
-from tocsin.records.timeline import Timeline, patience
-from tocsin.records.timestamps import time_columns
+from tocsin.records.timeline import Timeline, default_hold, time_columns
 from tocsin.training.request import Request
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
@@ -73,6 +72,6 @@ def describe_channels(table: Table, timeline: Timeline, request: Request) -> tup
 
 def _channel(name: str, kind: ChannelKind, times: Array, values: Array) -> Channel:
     if kind is not ChannelKind.EVENT:
-        return Channel(name, kind, patience(times, values))
+        return Channel(name, kind, default_hold(times, values))
     reports_regularly = np.isnan(values).sum() < len(times) / 2
-    return Channel(name, kind, 0.0, patience(times, values) if reports_regularly else None)
+    return Channel(name, kind, 0.0, default_hold(times, values) if reports_regularly else None)

@@ -12,7 +12,7 @@ from tocsin.evaluation.classification import reliance
 from tocsin.parallel import on_cluster
 from tocsin.progress import Progress, silent
 from tocsin.records.table import read_table
-from tocsin.records.timestamps import time_columns
+from tocsin.records.timeline import time_columns
 from tocsin.report.page import render_report
 from tocsin.report.subject import Subject
 from tocsin.training.cross_validation import fitting

@@ -1,6 +1,5 @@
 """What a channel is: its kind, and how long its readings stand."""
 
-import re
 from dataclasses import dataclass
 from enum import Enum
 from math import inf
@@ -36,12 +35,3 @@ class Channel:
         if self.kind is not ChannelKind.EVENT:
             return self.hold
         return inf if self.heartbeat is None else self.heartbeat
-
-
-def kind_from_name(name: str) -> ChannelKind:
-    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)).lower()
-    if re.search(r"\b(seismic|(earth)?quake|magnitude)", words):
-        return ChannelKind.EVENT
-    is_rain = re.search(r"\b(rain(fall)?|precip\w*|prcp)\b", words)
-    is_rate_or_total = re.search(r"\b(rate|intensity|a?c?cum\w*|per|mmh|mmhr|mm hr?)\b", words)
-    return ChannelKind.INCREMENT if is_rain and not is_rate_or_total else ChannelKind.LEVEL

@@ -11,8 +11,8 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from tocsin.records import limits
-from tocsin.records.layout import ROWS_TO_LOOK_AT, find_layout, heading, make_sheet
+from tocsin.records.formats import limits
+from tocsin.records.formats.header import ROWS_TO_LOOK_AT, find_layout, heading, make_sheet
 from tocsin.records.sheet import UNNAMED, Sheet
 from tocsin_edge.base.errors import TocsinError, located, suggest
 from tocsin_firmware.floats import Array
@@ -42,7 +42,7 @@ def read_workbook(content: bytes, wanted: str | None) -> Sheet:
     with located(f"sheet {name!r}"):
         sheet = _sheet(grids[name], f"workbook, sheet {name!r}")
     others = [repr(other) for other, grid in grids.items() if other != name and grid.height]
-    notes = (f"skipped the sheets with no table: {', '.join(others)}",) * bool(others)
+    notes = (f"skipped the sheets with no table: {', '.join(others)}",) if others else ()
     return replace(sheet, counted_in="row", notes=notes + sheet.notes)
 
 
@@ -139,7 +139,7 @@ def _from_typed(frame: pl.DataFrame, form: str, lines: Array | None) -> Sheet:
     limits.check_shape(frame.height, len(columns))
     plain = [column for column in columns if not column.dtype.is_nested()]
     plain = [column for column in plain if column.dtype not in (pl.Binary, pl.Duration)]
-    skipped = [c.name for c in columns if not any(c is kept for kept in plain)] * (plain != [])
+    skipped = [c.name for c in columns if not any(c is kept for kept in plain)]
     cells: dict[str, pl.Series] = {}
     for column in plain:
         name = heading(column.name).name or f"{UNNAMED}0"

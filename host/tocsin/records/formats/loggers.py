@@ -14,7 +14,7 @@ Rows = list[list[str]]
 
 
 @dataclass(frozen=True)
-class Logger:
+class LoggerFormat:
     name: str
     find_header: Callable[[Rows], int | None]
     rows_under_header: int
@@ -62,11 +62,11 @@ def _hobo(sheet: Sheet, head: Rows, header: int) -> Sheet:
         serials[name] = re.findall(r"S/N: ([\w-]+)", details)
         unit = canonical(unit)
         changed[name] = Heading(f"{what} ({unit})" if unit else what, unit or None, (name, measure))
-    changed = _told_apart(changed, lambda name, new: f"{' '.join(serials[name][-1:])} {new}")
+    changed = _with_unique_names(changed, lambda name, new: f"{' '.join(serials[name][-1:])} {new}")
     return replace(sheet.with_headings(changed), zone=zone, missing=("-888.88", "-888.9"))
 
 
-def _told_apart(
+def _with_unique_names(
     changed: dict[str, Heading], longer: Callable[[str, str], str]
 ) -> dict[str, Heading]:
     """Where two columns would get one name, each takes a longer one, or else keeps its own."""
@@ -115,7 +115,7 @@ def _rdb(sheet: Sheet, head: Rows, header: int) -> Sheet:
                 re.sub(r"\W+", "_", " ".join(w for w in words if w != "total")).strip("_").lower()
             )
             changed[code] = Heading(name, unit or None, (code,))
-    changed = _told_apart(changed, lambda code, name: f"{code}_{name}")
+    changed = _with_unique_names(changed, lambda code, name: f"{code}_{name}")
     station = None if sites is None else str(sites.first())
     return replace(sheet.with_headings(changed), station=station, missing=_RDB_MISSING)
 
@@ -145,8 +145,8 @@ def _ea(sheet: Sheet, _head: Rows, _header: int) -> Sheet:
 
 
 LOGGERS = (
-    Logger("Campbell TOA5", _toa5_header, 2, _toa5),
-    Logger("Onset HOBO", _hobo_header, 0, _hobo),
-    Logger("USGS RDB", _rdb_header, 1, _rdb),
-    Logger("Environment Agency CSV", _ea_header, 0, _ea),
+    LoggerFormat("Campbell TOA5", _toa5_header, 2, _toa5),
+    LoggerFormat("Onset HOBO", _hobo_header, 0, _hobo),
+    LoggerFormat("USGS RDB", _rdb_header, 1, _rdb),
+    LoggerFormat("Environment Agency CSV", _ea_header, 0, _ea),
 )

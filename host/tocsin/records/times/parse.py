@@ -12,7 +12,7 @@ from math import nan
 import numpy as np
 import polars as pl
 
-from tocsin.records.zones import parse_zone
+from tocsin.records.times.zones import parse_zone
 from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.floats import Array
 
@@ -32,13 +32,13 @@ _STAMP = re.compile(
 _PACKED = {10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _EPOCH = re.compile(r"\d{9,19}(\.\d+)?")
 _YEAR_1000 = -30_610_224_000
-_MOST_SPELLINGS = 200
-_LONGEST = 200
+_MAX_FORMATS = 200
+_MAX_LENGTH = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Clock:
-    """What a clock showed, in seconds since its 1970, and its offset where the cell gave one."""
+class ParsedTimes:
+    """Local times in seconds since 1970, and their UTC offsets where the cells gave any."""
 
     shown: Array
     offsets: Array
@@ -47,7 +47,7 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class _Spelling:
+class _TimeFormat:
     format: str
     offset: float = nan
     later_by: float = 0.0
@@ -67,7 +67,7 @@ def is_epoch(cell: str) -> bool:
     return bool(_EPOCH.fullmatch(cell))
 
 
-def read_clock(cells: pl.Series, order: str | None, place: Callable[[int], str]) -> Clock:
+def parse_times(cells: pl.Series, order: str | None, place: Callable[[int], str]) -> ParsedTimes:
     if is_epoch((cells[0] or "").strip()):
         clock = _read_digits(cells.str.strip_chars())
     else:
@@ -87,8 +87,8 @@ def read_clock(cells: pl.Series, order: str | None, place: Callable[[int], str])
 
 
 def _only_reading(
-    by_order: dict[str, Clock], cells: pl.Series, place: Callable[[int], str]
-) -> Clock:
+    by_order: dict[str, ParsedTimes], cells: pl.Series, place: Callable[[int], str]
+) -> ParsedTimes:
     whole = {order: clock for order, clock in by_order.items() if clock.unread is None}
     # Nearly any 13/03/24 could be in 2013. That is a rival only if it brings the rows closer.
     rivals = [np.ptp(clock.shown) for order, clock in whole.items() if order != "ymd"]
@@ -109,13 +109,13 @@ def _only_reading(
     return first
 
 
-def _read(cells: pl.Series, order: str) -> Clock:
+def _read(cells: pl.Series, order: str) -> ParsedTimes:
     shown, offsets = np.empty(len(cells)), np.empty(len(cells))
     rows: Array | None = None  # those not yet read, or None for all
     orders: tuple[str, ...] = ()
-    for _ in range(_MOST_SPELLINGS):
+    for _ in range(_MAX_FORMATS):
         left = cells if rows is None else cells.gather(rows)
-        spelling = _spelling(left[0] or "", order)
+        spelling = _format_of(left[0] or "", order)
         if spelling is None:
             break
         orders = max(orders, spelling.orders, key=len)
@@ -128,8 +128,8 @@ def _read(cells: pl.Series, order: str) -> Clock:
         failed = np.flatnonzero(np.isnan(seconds))
         rows = failed if rows is None else rows[failed]
         if not len(rows):
-            return Clock(shown, offsets, None, orders)
-    return Clock(shown, offsets, 0 if rows is None else int(rows[0]), orders)
+            return ParsedTimes(shown, offsets, None, orders)
+    return ParsedTimes(shown, offsets, 0 if rows is None else int(rows[0]), orders)
 
 
 def _parse(cells: pl.Series, form: str) -> Array:
@@ -141,8 +141,8 @@ def _parse(cells: pl.Series, form: str) -> Array:
     return seconds
 
 
-def _spelling(cell: str, order: str) -> _Spelling | None:
-    if len(cell) > _LONGEST or not (found := _STAMP.fullmatch(cell)):
+def _format_of(cell: str, order: str) -> _TimeFormat | None:
+    if len(cell) > _MAX_LENGTH or not (found := _STAMP.fullmatch(cell)):
         return None
     fields, orders = _date_fields(found, order)
     fields |= {"H": "%I" if found["p"] else "%H", "M": "%M", "S": "%S", "f": "%.f", "p": "%p"}
@@ -155,7 +155,7 @@ def _spelling(cell: str, order: str) -> _Spelling | None:
     offset = parse_zone(found["zone"]) if found["zone"] else nan
     if not isinstance(offset, float):
         return None
-    return _Spelling(form + cell[done:], offset, 86400.0 * end_of_day, orders)
+    return _TimeFormat(form + cell[done:], offset, 86400.0 if end_of_day else 0.0, orders)
 
 
 def _date_fields(found: re.Match[str], order: str) -> tuple[dict[str, str], tuple[str, ...]]:
@@ -179,17 +179,17 @@ def _date_fields(found: re.Match[str], order: str) -> tuple[dict[str, str], tupl
     return fields, orders
 
 
-def _read_digits(cells: pl.Series) -> Clock:
+def _read_digits(cells: pl.Series) -> ParsedTimes:
     """2024030114, or else a count of seconds since 1970, or of their thousandths or less."""
     first = cells[0]
     if len(first) in _PACKED and first.startswith(("19", "20")):
         shown = _parse(cells, _PACKED[len(first)])
         if 2 * np.isnan(shown).sum() < len(shown):
-            return Clock(shown, np.full(len(cells), nan), _first(np.isnan(shown)))
+            return ParsedTimes(shown, np.full(len(cells), nan), _first(np.isnan(shown)))
     counts = cells.cast(pl.Float64, strict=False).to_numpy()
     shown = np.round(counts / 1000 ** max((len(first.partition(".")[0]) - 9) // 3, 0), 3)
     unread = _first(~((shown >= 1e8) & (shown < 1e10)))
-    return Clock(shown, np.zeros(len(cells)), unread)
+    return ParsedTimes(shown, np.zeros(len(cells)), unread)
 
 
 def _first(mask: Array) -> int | None:

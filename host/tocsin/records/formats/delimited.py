@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tocsin.records import limits
-from tocsin.records.layout import (
+from tocsin.records.formats import limits
+from tocsin.records.formats.header import (
     NO_COLUMNS,
     ROWS_TO_LOOK_AT,
     Layout,
@@ -37,7 +37,7 @@ _FORMS = {  # a comma late, since it may be a decimal one
     " ": "text with spaces",
 }
 _DATE_AND_TIME = rb'(?<!")\b(\d{1,4}[-/.]\d\d?[-/.]\d{1,4} \d\d?:[\d:.]+( [AP]M)?)'
-_MOST_COMMENTS = 10_000
+_MAX_COMMENTS = 10_000
 _TOP_BYTES = 2 << 20
 _PIECE = 1 << 18
 _BATCH = 50_000
@@ -95,7 +95,7 @@ def _columns_of_decimals(names: Row, rows: list[Row]) -> list[int]:
 def _top(text: bytes) -> list[str]:
     lines: list[str] = []
     rows = size = 0
-    for line in islice(io.BytesIO(text), _MOST_COMMENTS):
+    for line in islice(io.BytesIO(text), _MAX_COMMENTS):
         lines.append(line.decode().rstrip("\r\n"))
         rows, size = rows + (bool(line.strip()) and not is_comment(lines[-1])), size + len(line)
         if rows == ROWS_TO_LOOK_AT or size > _TOP_BYTES:

@@ -1,4 +1,4 @@
-"""From a file to its sheet. What a file is, is told by its first bytes and never by its name."""
+"""From a file to its sheet. What a file is, is decided by its first bytes and never by its name."""
 
 import bz2
 import gzip
@@ -14,8 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tocsin.records import limits, structured
-from tocsin.records.delimited import read_delimited
+from tocsin.records.formats import limits, structured
+from tocsin.records.formats.delimited import read_delimited
 from tocsin.records.options import ReadOptions
 from tocsin.records.sheet import Sheet
 from tocsin_edge.base.errors import TocsinError, located
@@ -80,7 +80,7 @@ def _parsed(content: bytes, options: ReadOptions) -> Sheet:
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    """With a line feed at the end of each line."""
+    """Return the text as UTF-8, with a line feed at the end of each line."""
     if encoding or not content.isascii() or b"\0" in content[:4]:
         try:
             content = content.decode(encoding or json.detect_encoding(content)).encode()

@@ -10,11 +10,11 @@ from statistics import median
 import numpy as np
 import polars as pl
 
-from tocsin.records import limits, loggers
-from tocsin.records.dates import is_date
+from tocsin.records.formats import limits, loggers
 from tocsin.records.sheet import UNNAMED, Heading, Sheet, count_of, trimmed
-from tocsin.records.timestamps import is_time_name
-from tocsin.records.zones import zone_in_preamble
+from tocsin.records.times.columns import is_time_name
+from tocsin.records.times.parse import is_date
+from tocsin.records.times.zones import zone_in_preamble
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import MISSING_WORDS
 from tocsin_edge.base.units import canonical, is_known, unit_from_name
@@ -27,7 +27,7 @@ Row = list[str]
 _VALUE = re.compile(r"[-+\u2212]?[.,]?\d[\d.,:\s]*([eE][-+]?\d+)?")
 _UNDER_A_NAME = re.compile(r"[(\[].*[)\]]|-|utc|ts|rn|[ymdhs]{2,4}([-/.: ][ymdhs]{2,4})+", re.I)
 _STATION = re.compile(r"(station|site|gauge|messstellen?)[-_ ]?(id|no|nr|number|name)?\W*", re.I)
-_MOST_FOOTER_ROWS = 20
+_MAX_FOOTER_ROWS = 20
 _PADDING = ' \t\r\xa0\ufeff"'
 
 
@@ -35,7 +35,7 @@ _PADDING = ' \t\r\xa0\ufeff"'
 class Layout:
     head: list[Row]  # every row before the first of the table's own
     header: int  # which of them names the columns
-    logger: loggers.Logger | None = None
+    logger: loggers.LoggerFormat | None = None
 
     @property
     def names(self) -> Row:
@@ -107,7 +107,7 @@ def _header_above_values(rows: list[Row], wide: list[int], key: int) -> tuple[in
     under = rows[header + 1] if header + 1 < first else []
     has_some = _names_a_time(rows[header]) and any(map(is_known, under))
     has_units = _holds_units(under) or (has_some and not any(map(_is_value, under)))
-    return header, header + has_units
+    return header, header + 1 if has_units else header
 
 
 def _lies_under_header(row: Row, above: Row) -> bool:
@@ -137,7 +137,7 @@ def make_sheet(layout: Layout, grid: pl.DataFrame, lines: Array, widths: Array, 
         grid, lines, widths = grid.filter(~skipped), lines[~skipped], widths[~skipped]
     if len(short := np.flatnonzero(widths < least)):
         raise wrong_width(lines[short[0]], widths[short[0]], least)
-    if titles := sum(map(any, layout.head[: layout.header])) * (not layout.logger):
+    if not layout.logger and (titles := sum(map(any, layout.head[: layout.header]))):
         notes.insert(0, f"skipped {count_of(titles, 'line')} above the header")
 
     under = [row for row in layout.head[layout.header + 1 :] if any(row)]
@@ -175,7 +175,8 @@ def make_sheet(layout: Layout, grid: pl.DataFrame, lines: Array, widths: Array, 
 
 def heading(name: str, unit: str = "") -> Heading:
     name = re.sub(r"^'(?=[=+\-@])", "", " ".join(name.replace("\ufeff", "").split()))
-    name += "_" * bool(re.fullmatch(r"\*|\^.*\$", name))  # polars would take it for a pattern
+    if re.fullmatch(r"\*|\^.*\$", name):  # polars would take it for a pattern
+        name += "_"
     unit = unit.strip("()[]- ")
     return Heading(name, canonical(unit) if unit else unit_from_name(name))
 
@@ -215,7 +216,7 @@ def _not_rows(
             notes.append(
                 f"skipped {count_of(len(places), found.name)}, from line {lines[places[0]]}"
             )
-    last = np.flatnonzero(~skipped)[: -_MOST_FOOTER_ROWS - 1 : -1].tolist()
+    last = np.flatnonzero(~skipped)[: -_MAX_FOOTER_ROWS - 1 : -1].tolist()
     footer = list(takewhile(lambda at: _is_remark(grid.row(at)), last))
     if 0 < len(footer) < len(last):
         skipped[footer] = True

@@ -1,13 +1,13 @@
-"""Tells the columns that only keep the books from those that measure something."""
+"""Finds the columns that measure nothing: row numbers, ids, quality codes and other times."""
 
 import re
 
 import polars as pl
 
-from tocsin.records.dates import is_date
 from tocsin.records.names import words_of
 from tocsin.records.sheet import Sheet
-from tocsin.records.timestamps import is_time_name, zone_column
+from tocsin.records.times.columns import is_time_name, zone_column
+from tocsin.records.times.parse import is_date
 
 # Each is matched against a name's words, joined by spaces.
 _NUMBERING = re.compile(
@@ -27,8 +27,8 @@ _CODE_ALONE = re.compile(
     r"( (code|flag|level))?"
 )
 _CODE_OF = re.compile(rf"(?P<of>.+?)( ({_CODES}|q))+|(qc|qa|qf|flag|quality) (?P<after>.+)|status")
-_MOST_CODES = 32
-_FEWEST_NUMBERED_ROWS = 20
+_MAX_CODES = 32
+_MIN_NUMBERED_ROWS = 20
 
 
 def bookkeeping(sheet: Sheet, name: str, timed: bool) -> str | None:
@@ -62,11 +62,11 @@ def _is_code(sheet: Sheet, name: str, words: str, timed: bool) -> bool:
         qualified = (found["of"] or found["after"] or "").split()
         return any(words_of(other) == qualified for other in sheet.headings)
     kinds = sheet.frame[name].drop_nulls().unique().cast(pl.String)
-    return len(kinds) <= _MOST_CODES and not kinds.str.contains(r"\d[.,]\d*[1-9]").any()
+    return len(kinds) <= _MAX_CODES and not kinds.str.contains(r"\d[.,]\d*[1-9]").any()
 
 
 def _counts_up(cells: pl.Series) -> bool:
-    if len(cells) < _FEWEST_NUMBERED_ROWS:
+    if len(cells) < _MIN_NUMBERED_ROWS:
         return False
     steps = cells.head(10_000).cast(pl.Float64, strict=False).diff().abs()
     return bool((steps == 1).sum() >= 0.95 * (len(steps) - 1)) and bool(

@@ -3,21 +3,17 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from tocsin.records.dates import has_time_of_day, is_date, is_epoch, read_clock
 from tocsin.records.names import words_of
 from tocsin.records.options import ReadOptions
 from tocsin.records.sheet import Sheet
-from tocsin.records.zones import offsets_in, parse_zone, zone_in_name
+from tocsin.records.times.parse import has_time_of_day, is_date, is_epoch, parse_times
+from tocsin.records.times.zones import offsets_in, parse_zone, zone_in_name
 from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.floats import Array
-
-if TYPE_CHECKING:
-    from tocsin.records.table import Table
 
 _NAMES = re.compile(  # of a name's letters, with any zone or unit
     "(timestamp|datetime|dateandtime|time|date|ts|epoch|unix(time(stamp)?)?|datum|(uhr)?zeit"
@@ -30,44 +26,11 @@ _COLUMNS_TO_LOOK_AT = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Times:
+class UtcTimes:
     seconds: Array
     zone: str | None  # None where nothing states one, and UTC is assumed
     shifted: bool  # some clock was not on UTC
     notes: tuple[str, ...]
-
-
-def time_columns(table: "Table", given: str | None) -> list[str]:
-    """Of every file: one column; or a date and a time of day; or a year, month and so on."""
-    given = given or table.options.time
-    name = table.column(given) if given else None
-    found = (column for sheet in table.sheets for column in columns_of(sheet, name))
-    return list(dict.fromkeys(found))
-
-
-def spelled_times(table: "Table", columns: list[str]) -> list[str]:
-    parts = [_spelled(sheet, _among(sheet, columns)).alias("") for sheet in table.sheets]
-    return table.gathered(parts).str.strip_chars().fill_null("").to_list()
-
-
-def read_times(table: "Table", columns: list[str]) -> tuple[Array, list[Times]]:
-    """For each row of the table, and for each of its files."""
-    sheets = [sheet for sheet in table.sheets if _among(sheet, columns)]
-    if len(sheets) < len(table.sheets) and not table.id_column:
-        lacking = next(sheet for sheet in table.sheets if sheet not in sheets)
-        raise TocsinError(f"{lacking.path}: it has no time column; name it with --time")
-    times = [sheet_times(sheet, _among(sheet, columns), table.options) for sheet in sheets]
-    unstated = [sheet for sheet, read in zip(sheets, times, strict=True) if not read.zone]
-    shifted = [(s, read) for s, read in zip(sheets, times, strict=True) if read.shifted]
-    if unstated and shifted:
-        raise TocsinError(
-            f"{unstated[0].path}: its times state no zone, and those of {shifted[0][0].path} are "
-            f"in {shifted[0][1].zone}; give it with --timezone, so that the two line up"
-        )
-    if len(table.sheets) == 1:
-        return times[0].seconds, times
-    by_sheet = {sheet: pl.Series(read.seconds) for sheet, read in zip(sheets, times, strict=True)}
-    return table.gathered([by_sheet.get(sheet) for sheet in table.sheets]).to_numpy(), times
 
 
 def is_time_name(name: str) -> bool:
@@ -79,7 +42,7 @@ def zone_column(names: Sequence[str]) -> str | None:
     return next((name for name in names if "".join(words_of(name)) in _ZONE_NAMES), None)
 
 
-def columns_of(sheet: Sheet, given: str | None) -> list[str]:
+def find_time_columns(sheet: Sheet, given: str | None) -> list[str]:
     names = list(sheet.headings)
     named = [name for name in names if is_time_name(name) or name == given]
     samples = {name: sheet.sample(name) for name in [*named, *names[:_COLUMNS_TO_LOOK_AT]]}
@@ -125,16 +88,16 @@ def _hours(names: Sequence[str], named: Sequence[str]) -> list[str]:
     return [*hours, *(name for name in named if name.lower() == "time")]
 
 
-def _among(sheet: Sheet, columns: list[str]) -> list[str]:
+def own_time_columns(sheet: Sheet, columns: list[str]) -> list[str]:
     """Which of a table's time columns are this file's."""
     present = [name for name in columns if name in sheet.headings]
     if len(present) < 2:
         return present
-    own = columns_of(sheet, None)
+    own = find_time_columns(sheet, None)
     return own if own and set(own) <= set(present) else present
 
 
-def _spelled(sheet: Sheet, columns: list[str]) -> pl.Series:
+def time_cells(sheet: Sheet, columns: list[str]) -> pl.Series:
     if not columns:
         return pl.repeat(None, len(sheet), dtype=pl.String, eager=True)
     if len(columns) == 1:
@@ -152,8 +115,8 @@ def _spelled(sheet: Sheet, columns: list[str]) -> pl.Series:
     return first.alias(" and ".join(columns))
 
 
-def sheet_times(sheet: Sheet, columns: list[str], options: ReadOptions) -> Times:
-    clock = read_clock(_spelled(sheet, columns), options.date_order, sheet.place)
+def sheet_times(sheet: Sheet, columns: list[str], options: ReadOptions) -> UtcTimes:
+    clock = parse_times(time_cells(sheet, columns), options.date_order, sheet.place)
     offsets, notes = clock.offsets, list[str]()
     zones = [] if np.isnan(offsets).all() else ["the offsets that they give"]
     stated = next(filter(None, map(zone_in_name, columns)), sheet.zone)
@@ -170,7 +133,7 @@ def sheet_times(sheet: Sheet, columns: list[str], options: ReadOptions) -> Times
             zones.append(name)
     unstated = np.isnan(offsets)
     if unstated.all():
-        return Times(clock.shown, None, False, ())
+        return UtcTimes(clock.shown, None, False, ())
     offsets[unstated] = 0.0
     if offsets.any() and unstated.any():
         raise TocsinError(
@@ -178,7 +141,9 @@ def sheet_times(sheet: Sheet, columns: list[str], options: ReadOptions) -> Times
             "give it with --timezone"
         )
     shifted = bool(offsets.any())
-    return Times(clock.shown - offsets, ", ".join(zones) if shifted else "UTC", shifted, (*notes,))
+    return UtcTimes(
+        clock.shown - offsets, ", ".join(zones) if shifted else "UTC", shifted, (*notes,)
+    )
 
 
 def _offsets(sheet: Sheet, name: str, shown: Array, rows: Array, notes: list[str]) -> Array:

@@ -1,0 +1,1 @@
+"""File formats: from a file's bytes to a `Sheet`. `detect.read_sheet` is the way in."""

@@ -1,0 +1,1 @@
+"""UtcTimes: which columns hold them, how they are spelled, and their zones."""
