@@ -1,6 +1,7 @@
 """Real gateway processes, and bundles for them."""
 
 import json
+import signal
 import subprocess
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -92,18 +93,29 @@ class Running:
         commands.eventually(lambda: states() == {connected})
 
 
+class _Process(subprocess.Popen):
+    """Remembers whether the test killed it. Otherwise a death by signal 9 is a failure."""
+
+    was_killed = False
+
+    def kill(self):
+        self.was_killed = True
+        super().kill()
+
+
 @contextmanager
 def gateway(command=commands.EDGE, arguments=(), stdout=None, **options):
     with Path("alarms.jsonl").open("w") as out, Path("gateway.log").open("w") as log:
-        process = subprocess.Popen(
+        process = _Process(
             [*command, "run", *arguments], stdout=stdout or out, stderr=log, **options
         )
     try:
         yield (running := Running(process))
     finally:
+        expected = -signal.SIGKILL if process.was_killed else 0
         process.terminate()
         try:
             process.wait(timeout=30)
         finally:
             process.kill()
-    assert process.returncode in (0, -9), (running.folder / "gateway.log").read_text()
+    assert process.returncode == expected, (running.folder / "gateway.log").read_text()
