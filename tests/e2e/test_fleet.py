@@ -17,7 +17,7 @@ from cryptography import x509
 from tests.support.brokers import BadLink, broker, free_port
 from tests.support.commands import TOCSIN, edge, eventually, refusal, tocsin
 from tests.support.gateways import HIGH, LOW, RULE, gateway, reseal, sabotaged, write_config
-from tocsin.fleet import overview
+from tocsin.fleet import status
 from tocsin.simulation.station import Station
 from tocsin_edge.bundles.engines import Engine
 from tocsin_edge.bundles.format import take_apart
@@ -65,7 +65,7 @@ def member(name, river, extra=RULE, through=None, clock="system"):
 
 
 def fleet():
-    return {found.name: found for found in overview.gather(Path("fleet"))}
+    return {found.name: found for found in status.gather(Path("fleet"))}
 
 
 def await_online(*names):

@@ -82,7 +82,7 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a broker's config and a fleet's credentials."""
-    from tocsin.fleet.folder import Fleet
+    from tocsin.fleet.registry import Fleet
 
     made = Fleet.create(fleet, broker, gateway or ())
     text = (
@@ -98,7 +98,7 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Make credentials for gateways, or put them in groups."""
-    from tocsin.fleet.folder import Fleet
+    from tocsin.fleet.registry import Fleet
 
     made = Fleet.load(fleet).add(names, groups or ())
     text = f"Copy each gateway its .pem from {fleet / 'gateways'}, and paste in its .toml."
@@ -108,7 +108,7 @@ def add(
 
 def remove(name: str, fleet: Folder = _FLEET, as_json: Json = False) -> None:
     """Take away a gateway's rights. What was collected from it is kept."""
-    from tocsin.fleet.folder import Fleet
+    from tocsin.fleet.registry import Fleet
 
     Fleet.load(fleet).remove(name)
     report(as_json, "Now have the broker read its rights again: send it SIGHUP.", removed=name)
@@ -120,12 +120,12 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show each gateway's version, last contact, sensors and alarms."""
-    from tocsin.fleet import overview
+    from tocsin.fleet import status
 
-    gateways = overview.gather(fleet)
+    gateways = status.gather(fleet)
     if html:
-        overview.write_page(gateways, html)
-    report(as_json, overview.table(gateways), gateways=[vars(gateway) for gateway in gateways])
+        status.write_page(gateways, html)
+    report(as_json, status.table(gateways), gateways=[vars(gateway) for gateway in gateways])
 
 
 def rollback(
@@ -159,7 +159,7 @@ def collect(
     as_json: Json = False,
 ) -> None:
     """Fetch the gateways' alarms and readings, as CSV that train reads."""
-    from tocsin.fleet.collecting import collect
+    from tocsin.fleet.collect import collect
 
     def tell(change: object) -> None:
         if follow:

@@ -13,8 +13,8 @@ from itertools import chain
 from pathlib import Path
 
 from tocsin.deploy.signing import Signing
-from tocsin.fleet.folder import Fleet
 from tocsin.fleet.pushes import Pushes
+from tocsin.fleet.registry import Fleet
 from tocsin.fleet.session import Session, connected
 from tocsin.progress import Progress
 from tocsin_edge.base.errors import TocsinError, located

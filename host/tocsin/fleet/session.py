@@ -12,7 +12,7 @@ from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
 
-from tocsin.fleet.folder import Fleet
+from tocsin.fleet.registry import Fleet
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.schema import decode
 from tocsin_edge.fleet import topics

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tocsin.fleet.folder import Fleet
+from tocsin.fleet.registry import Fleet
 from tocsin.fleet.session import MISSED_BEATS, Contact, connected
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.files import write_atomically

@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tocsin.deploy.signing import write_secret
-from tocsin.fleet.authority import Identity
+from tocsin.fleet.certificates import Identity
 from tocsin_edge.base.errors import TocsinError, located, suggest
 from tocsin_edge.base.files import write_atomically
 from tocsin_edge.base.schema import decode, encode

@@ -17,9 +17,9 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from tocsin.fleet.folder import Fleet
-from tocsin.fleet.overview import silence
+from tocsin.fleet.registry import Fleet
 from tocsin.fleet.session import Session, connected
+from tocsin.fleet.status import silence
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.schema import decode, encode
 from tocsin_edge.base.times import format_time
