@@ -20,7 +20,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.river import BIN, prepare
-from tocsin_edge.base.isolation import in_child
+from tocsin_edge.base.processes import in_child
 from tocsin_edge.bundles import install
 from tocsin_edge.bundles.installed import load_installed
 from tocsin_edge.bundles.storage import ModelStorage

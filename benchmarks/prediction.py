@@ -15,7 +15,7 @@ import tocsin
 from benchmarks import peers
 from benchmarks.models import Case
 from benchmarks.timing import best_seconds
-from tocsin_edge.bundles.engines import onnx_session
+from tocsin_edge.inference.predictors import onnx_session
 
 BATCH_ROWS = 100_000
 _PYTHON_ROWS = 2000

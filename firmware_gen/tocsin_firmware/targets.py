@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tocsin_edge.bundles.engines import onnx_session, python_engine
+from tocsin_edge.inference.predictors import onnx_session, python_engine
 from tocsin_firmware.backends.c.source import c_files
 from tocsin_firmware.backends.python.source import python_files
 from tocsin_firmware.floats import Array

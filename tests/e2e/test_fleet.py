@@ -19,12 +19,12 @@ from tests.support.commands import TOCSIN, edge, eventually, refusal, tocsin
 from tests.support.gateways import HIGH, LOW, RULE, gateway, reseal, sabotaged, write_config
 from tocsin.fleet import status
 from tocsin.simulation.station import Station
-from tocsin_edge.bundles.engines import Engine
 from tocsin_edge.bundles.format import take_apart
 from tocsin_edge.bundles.loading import needed_parts
 from tocsin_edge.fleet.client import new_client
 from tocsin_edge.fleet.outbox import records_after
 from tocsin_edge.fleet.topics import Cursor
+from tocsin_edge.inference.engines import Engine
 from tocsin_edge.store.database import Batch, Database
 
 QUICK = ("--soak", "0s", "--json")

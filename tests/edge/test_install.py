@@ -9,9 +9,9 @@ from tests.support.commands import EDGE, contents, edge, json_lines, refusal, to
 from tests.support.gateways import reseal, write_config
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.bundles import format as bundles
-from tocsin_edge.bundles.engines import runnable_architectures
 from tocsin_edge.bundles.keys import read_public_key
 from tocsin_edge.bundles.manifest import PYTHON_PART, SELF_TEST_PART, native_part
+from tocsin_edge.inference.engines import runnable_architectures
 from tocsin_firmware.toolchain import shared_library
 
 

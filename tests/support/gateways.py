@@ -11,8 +11,8 @@ from tests.support import commands
 from tocsin import runs
 from tocsin.deploy.signing import load_signer
 from tocsin_edge.bundles import format as bundles
-from tocsin_edge.bundles.engines import runnable_architectures
 from tocsin_edge.bundles.manifest import native_part
+from tocsin_edge.inference.engines import runnable_architectures
 from tocsin_edge.runtime import control_socket
 from tocsin_edge.store.database import reading
 from tocsin_firmware.toolchain import shared_library

@@ -10,7 +10,7 @@ from tocsin_edge.bundles.loading import LoadedModel, self_test
 from tocsin_edge.bundles.manifest import Grader, Manifest
 from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config, Site
-from tocsin_edge.core.pipeline import Predict
+from tocsin_edge.inference.predictors import Predict
 
 if TYPE_CHECKING:
     from tocsin_edge.bundles.format import Bundle

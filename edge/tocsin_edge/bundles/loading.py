@@ -10,10 +10,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.base.isolation import CrashError, in_child
+from tocsin_edge.base.processes import CrashError, in_child
 from tocsin_edge.base.schema import decode, encode
-from tocsin_edge.bundles import engines
-from tocsin_edge.bundles.engines import Engine
 from tocsin_edge.bundles.ledger import InstalledModel
 from tocsin_edge.bundles.manifest import (
     KINDS,
@@ -24,7 +22,9 @@ from tocsin_edge.bundles.manifest import (
     Scoring,
     native_part,
 )
-from tocsin_edge.core.pipeline import Predict
+from tocsin_edge.inference import engines, predictors
+from tocsin_edge.inference.engines import Engine
+from tocsin_edge.inference.predictors import Predict
 
 if TYPE_CHECKING:
     from tocsin_edge.bundles.format import Bundle
@@ -53,7 +53,7 @@ class TestedModel:
     crashed: bool  # one of those took its process with it
 
     def predictor(self) -> Predict:
-        return _engine(self.engine, self.code, *self.manifest.shape)
+        return predictors.load(self.engine.value, self.code, *self.manifest.shape)
 
     def load(self, preferred: Engine, entry: InstalledModel) -> LoadedModel:
         why = "; ".join(self.problems) or "no library suits this machine"
@@ -107,19 +107,10 @@ def _candidates(preferred: Engine) -> Iterator[tuple[Engine, str]]:
     yield Engine.PYTHON, PYTHON_PART
 
 
-def _engine(engine: Engine, code: bytes, inputs: int, outputs: int) -> Predict:
-    if engine is Engine.ONNX:
-        return engines.onnx_engine(code)
-    if engine is Engine.PYTHON:
-        return engines.python_engine(code, outputs)
-    library = engines.open_library(code)
-    return engines.native_engine(library, inputs, outputs)
-
-
 def _self_test(bundle: "Bundle", engine: Engine, code: bytes) -> None:
     assert isinstance(bundle.manifest, Scoring)
     (inputs, outputs), tolerance = bundle.manifest.shape, bundle.manifest.tolerance
-    predict = _engine(engine, code, inputs, outputs)
+    predict = predictors.load(engine.value, code, inputs, outputs)
     rows = list(struct.iter_unpack(f"<{inputs + outputs}f", bundle.part(SELF_TEST_PART)))
     if not rows:
         raise TocsinError("the self-test has no rows")

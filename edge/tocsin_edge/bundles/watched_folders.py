@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.base.isolation import in_child
+from tocsin_edge.base.processes import in_child
 from tocsin_edge.config import Config
 
 log = logging.getLogger(__name__)

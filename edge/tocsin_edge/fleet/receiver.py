@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Sequence
 from functools import partial
 
 from tocsin_edge.base.errors import TocsinError, describe
-from tocsin_edge.base.isolation import in_child
+from tocsin_edge.base.processes import in_child
 from tocsin_edge.base.schema import decode
 from tocsin_edge.bundles.loading import needed_parts
 from tocsin_edge.bundles.storage import ModelStorage

@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from tocsin_edge.base.errors import TocsinError, describe
-from tocsin_edge.bundles.engines import Engine
 from tocsin_edge.bundles.installed import Failures, load_entry, load_installed
 from tocsin_edge.bundles.ledger import InstalledModel, Ledger
 from tocsin_edge.bundles.shadow import ShadowRun
 from tocsin_edge.bundles.storage import ModelStorage
+from tocsin_edge.inference.engines import Engine
 from tocsin_edge.runtime.state import GatewayState
 
 log = logging.getLogger(__name__)

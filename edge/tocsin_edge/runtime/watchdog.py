@@ -16,7 +16,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any, NoReturn
 
-from tocsin_edge.bundles import engines
+from tocsin_edge.inference import engines
 
 CRASH_SIGNALS = (signal.SIGILL, signal.SIGTRAP, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV)
 LOOK_EVERY_S = 0.3

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tocsin_edge.base.errors import TocsinError, describe
-from tocsin_edge.base.isolation import in_child
+from tocsin_edge.base.processes import in_child
 from tocsin_edge.config import Site
 from tocsin_edge.store.database import FORMAT, reading
 

@@ -14,7 +14,7 @@ from tocsin.records.writing import refuse_overwriting
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.files import write_atomically
 from tocsin_edge.bundles import manifest as bundles
-from tocsin_edge.bundles.engines import ARCHITECTURES
+from tocsin_edge.inference.engines import ARCHITECTURES
 from tocsin_firmware.model import CompiledModel
 from tocsin_firmware.toolchain import shared_library
 

@@ -15,7 +15,7 @@ from tocsin.training.estimators import Classifier, ModelKind
 from tocsin.training.tabular.estimators import KINDS, Scope, scalers
 from tocsin.training.tabular.preprocessing import Encoding, Steps, preprocessing
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.bundles.engines import ARCHITECTURES
+from tocsin_edge.inference.engines import ARCHITECTURES
 from tocsin_firmware.floats import Array
 
 FOLDS = 5

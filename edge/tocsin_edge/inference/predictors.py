@@ -1,37 +1,36 @@
-"""The ways to run a compiled model: as a native library, in ONNX Runtime, and in pure Python."""
+"""A compiled model as a function: a native library, an ONNX Runtime session, or pure Python.
+
+A gateway's model process imports only this module, so each import here costs memory for good.
+"""
 
 import ctypes
+import marshal
 import os
-import platform
 import struct
-import sys
-from collections.abc import Sequence
-from enum import Enum
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from tocsin_edge.core.pipeline import Predict
+Predict = Callable[[Sequence[float]], Sequence[float]]
 
 
-class Engine(Enum):
-    NATIVE = "native"
-    ONNX = "onnx"
-    PYTHON = "python"
+def load(engine: str, code: bytes, inputs: int, outputs: int) -> Predict:
+    """Return the model in `code` as a function. `engine` is the value of an `Engine`."""
+    if engine == "onnx":
+        return onnx_engine(code)
+    if engine == "python":
+        return python_engine(code, outputs)
+    return native_engine(open_library(code), inputs, outputs)
 
 
-ARCHITECTURES = ("x86_64", "aarch64", "armv7", "armv6")
-
-
-def runnable_architectures() -> list[str]:
-    """Those that this process can load, best first."""
-    if sys.platform != "linux":
-        return []
-    machine = platform.machine().lower()
-    # A 64-bit kernel under a 32-bit system is Raspberry Pi OS's default on a Pi 4.
-    if sys.maxsize > 2**32:
-        return [name for name in ARCHITECTURES if name == machine]
-    if machine.startswith(("aarch64", "armv8", "armv7")):
-        return ["armv7", "armv6"]
-    return ["armv6"] if machine.startswith("armv6") else []
+def serve() -> None:
+    """Be a `ModelProcess`: read the model, say so, then answer each row until the gateway stops."""
+    with os.fdopen(0, "rb") as requests:
+        engine, code, inputs, outputs = marshal.load(requests)
+        predict = load(engine, code, inputs, outputs)
+        del code
+        row, answer = struct.Struct(f"{inputs}f"), struct.Struct(f"{outputs}f")
+        os.write(0, b"!")
+        while packed := requests.read(row.size):
+            os.write(0, answer.pack(*predict(row.unpack(packed))))
 
 
 def open_library(code: bytes) -> ctypes.CDLL:
@@ -62,7 +61,7 @@ def native_engine(library: ctypes.CDLL, inputs: int, outputs: int) -> Predict:
 
 
 def python_engine(source: bytes, outputs: int) -> Predict:
-    module: dict[str, Any] = {}
+    module: dict[str, Callable[..., Sequence[float]]] = {}
     exec(compile(source, "model.py", "exec"), module)
     function = module["predict" if outputs == 1 else "predict_proba"]
     floats = struct.Struct(f"{outputs}f")
@@ -75,7 +74,7 @@ def python_engine(source: bytes, outputs: int) -> Predict:
     return predict
 
 
-def onnx_session(graph: bytes) -> Any:
+def onnx_session(graph: bytes):  # type: ignore[no-untyped-def]  # `typing` is 1 MiB
     import onnxruntime  # optional on a gateway, where the user installs it
 
     options = onnxruntime.SessionOptions()
