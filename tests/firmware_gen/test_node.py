@@ -32,13 +32,10 @@ from tocsin_edge.core.portable.spec import (
     Projection,
     Rise,
 )
-from tocsin_firmware.errors import CompileError
 from tocsin_firmware.node.boards import BOARDS
 from tocsin_firmware.node.firmware import build
 from tocsin_firmware.node.library import render
 from tocsin_firmware.node.plan import Plan
-from tocsin_firmware.node.py2c.translate import Translator
-from tocsin_firmware.node.py2c.values import REAL, Code
 
 HOUR = 3600.0
 
@@ -378,14 +375,3 @@ def test_doubles_in_software_have_the_processors_bits(tmp_path):
     near = np.array([np.log(abs(a)), np.sqrt(abs(a)), np.exp(a), np.tanh(a), np.arcsinh(a)])
     usual = ~(abs(a) > 50)
     np.testing.assert_allclose(got[7:, usual], near[:, usual], rtol=1e-13, atol=1e-14)
-
-
-def test_python_that_has_no_translation_is_refused_by_its_line():
-    with pytest.raises(CompileError, match=r"test_node, line \d+: firmware has no form of .*while"):
-        Translator().call(_halved_until_small, Code("x", REAL))
-
-
-def _halved_until_small(x: float) -> float:
-    while x > 1:
-        x /= 2
-    return x

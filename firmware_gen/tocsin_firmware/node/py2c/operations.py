@@ -10,85 +10,106 @@ from typing import Any
 
 from tocsin_firmware.node.py2c.values import (
     BOOL,
+    COLUMN,
     ENUM,
     INT,
     REAL,
     Code,
+    Untranslatable,
     as_kind,
     common_kind,
     is_known,
     kind_of,
 )
 
-OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.USub: operator.neg,
-    ast.Not: operator.not_,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Is: operator.is_,
-    ast.IsNot: operator.is_not,
+# Each operator's function, and its C for floats, and for ints if they give an int or a bool.
+_ARITHMETIC: dict[Any, tuple[Callable[..., Any], str, str | None]] = {
+    ast.Add: (operator.add, "ADD({}, {})", "((int32_t){} + {})"),
+    ast.Sub: (operator.sub, "SUB({}, {})", "((int32_t){} - {})"),
+    ast.Mult: (operator.mul, "MUL({}, {})", "((int32_t){} * {})"),
+    ast.Div: (operator.truediv, "DIV({}, {})", None),
+    ast.FloorDiv: (operator.floordiv, "python_floor_divide({}, {})", None),
+    ast.USub: (operator.neg, "NEG({})", "(-(int32_t){})"),
 }
-# For reals, and for whole numbers.
-_ARITHMETIC: dict[Any, tuple[str, str | None]] = {
-    operator.add: ("ADD({}, {})", "({} + {})"),
-    operator.sub: ("SUB({}, {})", "({} - {})"),
-    operator.mul: ("MUL({}, {})", "({} * {})"),
-    operator.truediv: ("DIV({}, {})", None),
-    operator.floordiv: ("real_floor(DIV({}, {}))", None),
-    operator.neg: ("NEG({})", "(-{})"),
-    abs: ("ABS({})", None),
-    float: ("{}", None),
-    max: ("real_max({}, {})", None),
-    min: ("real_min({}, {})", None),
-    round: ("real_round({}, {})", None),
+_COMPARISONS: dict[Any, tuple[Callable[..., Any], str, str | None]] = {
+    ast.Lt: (operator.lt, "LT({}, {})", "({} < {})"),
+    ast.LtE: (operator.le, "LE({}, {})", "({} <= {})"),
+    ast.Gt: (operator.gt, "GT({}, {})", "({} > {})"),
+    ast.GtE: (operator.ge, "GE({}, {})", "({} >= {})"),
+    ast.Eq: (operator.eq, "python_equal({}, {})", "({} == {})"),
+}
+OPERATORS = {node: row[0] for node, row in (_ARITHMETIC | _COMPARISONS).items()}
+_FORMS: dict[Any, tuple[str, str | None]] = {
+    **{row[0]: row[1:] for row in (_ARITHMETIC | _COMPARISONS).values()},
     **{f: (f"real_{f.__name__}({{}})", None) for f in (math.log, math.sqrt, math.asinh, math.tanh)},
+    abs: ("ABS({})", "int_abs({})"),
+    float: ("{}", None),
+    max: ("real_max({}, {})", "int_max({}, {})"),
+    min: ("real_min({}, {})", "int_min({}, {})"),
 }
-_COMPARISONS: dict[Any, tuple[str, str]] = {
-    operator.lt: ("LT({}, {})", "({} < {})"),
-    operator.le: ("LE({}, {})", "({} <= {})"),
-    operator.gt: ("GT({}, {})", "({} > {})"),
-    operator.ge: ("GE({}, {})", "({} >= {})"),
-    operator.eq: ("EQ({}, {})", "({} == {})"),
-    operator.ne: ("!EQ({}, {})", "({} != {})"),
-    operator.is_: ("IS_NAN({})", "({} == {})"),
-    operator.is_not: ("!IS_NAN({})", "({} != {})"),
-}
+_TRUTHS = {BOOL: "{}", REAL: "python_truth({})", COLUMN: "({}->count != 0)"}
+_OPPOSITES = {ast.NotEq: ast.Eq, ast.IsNot: ast.Is, ast.NotIn: ast.In}
+_MAX_PLACES = 22  # a double holds every power of ten up to this
 
 
 def apply(function: Any, *values: Any) -> Any:
-    """Raises LookupError for a function that C has no form of."""
+    """Return the result of a built-in function, or of an operator's."""
     if is_known(values):
         return function(*values)
-    first = values[0]
-    if function in (bool, operator.not_):
-        return Code("!" * (function is not bool) + as_kind(first, BOOL), BOOL)
-    if function is len:
-        return Code(f"{first.text}->count", INT)
-    if function is bisect_right:
-        return Code(f"column_bisect({first.text}, {as_kind(values[1], REAL)})", INT)
-    if function is math.fsum:
-        return Code(f"column_sum({first[0].text}, {as_kind(first[1], INT)})", REAL)
-    if function in (operator.eq, operator.ne) and first == values[1] and kind_of(first) == REAL:
-        return apply(operator.is_not if function is operator.eq else operator.is_, first, None)
+    match values:
+        case [value] if function is bool:
+            return truth(value)
+        case [column] if function is len:
+            return Code(f"{as_kind(column, COLUMN)}->count", INT)
+        case [column, x] if function is bisect_right:
+            return Code(f"column_bisect({as_kind(column, COLUMN)}, {as_kind(x, REAL)})", INT)
+        case [x, int(places)] if function is round and 0 <= places <= _MAX_PLACES:
+            return Code(f"python_round({as_kind(x, REAL)}, {places})", REAL)
+        case [_, _, _, *_] if function in (min, max):
+            return reduce(lambda best, value: apply(function, best, value), values)
+    for_floats, for_ints = _FORMS.get(function, ("", None))
+    if for_floats.count("{}") != len(values):
+        raise Untranslatable(f"C has no form of {function.__name__} with these arguments")
     kind = common_kind(*values)
-    for_reals, for_others = (_ARITHMETIC | _COMPARISONS)[function]
-    if kind == REAL or for_others is None:
-        kind, for_others = REAL, for_reals
-    text = for_others.format(*(as_kind(value, kind) for value in values))
-    return Code(text, BOOL if function in _COMPARISONS else kind)
+    if kind != ENUM or function is not operator.eq:
+        kind = INT if for_ints and kind != REAL else REAL
+    form = for_ints if for_ints and kind != REAL else for_floats
+    compares = any(function is row[0] for row in _COMPARISONS.values())
+    return Code(form.format(*(as_kind(v, kind) for v in values)), BOOL if compares else kind)
+
+
+def truth(value: Any) -> Any:
+    if is_known(value):
+        return bool(value)
+    return Code(_TRUTHS.get(kind_of(value), "({} != 0)").format(value.text), BOOL)
+
+
+def negated(test: Any) -> Any:
+    return not test if is_known(test) else Code(f"(!{test.text})", BOOL)
+
+
+def compared(op: type, left: Any, right: Any) -> Any:
+    if op in _OPPOSITES:
+        return negated(compared(_OPPOSITES[op], left, right))
+    if op is ast.In:
+        if not is_known(right):
+            raise Untranslatable("what follows `in` must be a constant")
+        if is_known(left):
+            return left in right
+        return joined("||", [compared(ast.Eq, left, each) for each in sorted(right, key=repr)])
+    if op is ast.Is:
+        if is_known((left, right)):
+            return left is right
+        if right is None and kind_of(left) != ENUM:
+            return Code(f"IS_NONE({as_kind(left, REAL)})", BOOL)
+        if common_kind(left, right) != ENUM:
+            raise Untranslatable("what follows `is` must be None or an enum")
+        op = ast.Eq
+    return apply(OPERATORS[op], left, right)
 
 
 def joined(symbol: str, tests: Sequence[Any]) -> Any:
-    """`&&` or `||` of truth values."""
+    """Return `&&` or `||` of truth values that change no state."""
     decisive = symbol == "||"
     if any(is_known(test) and bool(test) is decisive for test in tests):
         return decisive
@@ -100,20 +121,14 @@ def choice(test: Any, yes: Any, no: Any) -> Any:
     if is_known(test):
         return yes if test else no
     kind = common_kind(yes, no)
-    return Code(f"({as_kind(test, BOOL)} ? {as_kind(yes, kind)} : {as_kind(no, kind)})", kind)
-
-
-def is_among(value: Any, members: Any) -> Any:
-    if is_known(value):
-        return value in members
-    return joined("||", [apply(operator.eq, value, member) for member in sorted(members)])
+    return Code(f"({test.text} ? {as_kind(yes, kind)} : {as_kind(no, kind)})", kind)
 
 
 def looked_up(table: Mapping[Any, Any], key: Any, default: Any = None) -> Any:
-    """A table whose keys are enums, or tuples of them."""
+    """Return `table.get(key, default)`, for keys that are numbers, enums or tuples of them."""
 
     def matches(known: Any) -> Any:
         pairs = zip(key, known, strict=True) if isinstance(key, tuple) else [(key, known)]
-        return joined("&&", [Code(f"{a.text} == {as_kind(b, ENUM)}", BOOL) for a, b in pairs])
+        return joined("&&", [compared(ast.Eq, *pair) for pair in pairs])
 
     return reduce(lambda rest, known: choice(matches(known), table[known], rest), table, default)

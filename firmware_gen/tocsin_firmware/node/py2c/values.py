@@ -1,23 +1,35 @@
-"""What an expression of the gateway's source stands for while it is translated to C.
+"""What an expression of the portable source stands for while it is translated to C.
 
-Anything that is known when the firmware is built is the Python value itself. The rest is one of
-the classes here.
+Anything that is known when the firmware is built is the Python value itself. The rest is a `Code`
+or a `Place`.
 """
 
 import struct
 from dataclasses import dataclass, field
 from enum import Enum
 from math import inf
-from typing import Any
+from types import NoneType
+from typing import Any, get_args
 
-REAL, INT, BOOL, ENUM, VOID = "real", "int", "bool", "uint8_t", "void"
+from tocsin_firmware.errors import CompileError
+
+REAL, INT, BOOL, ENUM, VOID = "real", "int32_t", "bool", "uint8_t", "void"
 COLUMN, ROW = "column *", "const real *"
+_KINDS = {float: REAL, NoneType: REAL, int: INT, bool: BOOL, list: COLUMN}
+_WORDS = {REAL: "a float", INT: "an int", BOOL: "a bool", ENUM: "an enum", VOID: "nothing"}
+
+
+class Untranslatable(CompileError):
+    """The reason why some Python has no form in C. The translator adds the file and line."""
 
 
 @dataclass(frozen=True)
 class Code:
+    """A C expression."""
+
     text: str
     kind: str  # its C type
+    changes_state: bool = False
 
 
 @dataclass(eq=False)
@@ -27,24 +39,16 @@ class Record:
 
     name: str
     objects: list[Any]
-    changing: frozenset[str]
     fields: dict[str, str] = field(default_factory=dict)  # the kind of each that is in use
 
 
 @dataclass(frozen=True)
 class Place:
-    """One of a record's objects, or with no index whichever of them `self` points to."""
+    """A C pointer to a record's struct: the one at `index`, or with no index any of them."""
 
     record: Record
+    pointer: str
     index: int | None = None
-
-    @property
-    def pointer(self) -> str:
-        return "self" if self.index is None else f"(&{self.record.name}[{self.index}])"
-
-    @property
-    def objects(self) -> list[Any]:
-        return self.record.objects if self.index is None else [self.record.objects[self.index]]
 
 
 def is_known(value: Any) -> bool:
@@ -54,16 +58,26 @@ def is_known(value: Any) -> bool:
 
 
 def kind_of(value: Any) -> str:
-    """None is a missing real, unless it meets an enum."""
-    if isinstance(value, Code):
-        return value.kind
-    kinds = ((Enum, ENUM), (bool, BOOL), (int, INT), (list, COLUMN))
-    return next((kind for python, kind in kinds if isinstance(value, python)), REAL)
+    """None is a real with bits of its own, unless it meets an enum, where it is zero."""
+    return value.kind if isinstance(value, Code) else kind_of_type(type(value))
+
+
+def kind_of_type(annotation: Any) -> str:
+    first, *others = get_args(annotation) or [annotation]
+    if isinstance(first, type) and issubclass(first, Enum) and not issubclass(first, int):
+        return ENUM
+    if first is Any or issubclass(first, float) or (first in (int, bool) and others):
+        return REAL
+    if first not in _KINDS:
+        raise Untranslatable(f"a {first.__name__} can only be a constant")
+    return _KINDS[first]
 
 
 def common_kind(*values: Any) -> str:
-    kinds = {kind_of(value) for value in values if value is not None}
-    return next((kind for kind in (REAL, ENUM, INT, BOOL) if kind in kinds), REAL)
+    if any(kind_of(value) == ENUM for value in values):
+        return ENUM
+    kinds = {kind_of(value) for value in values}
+    return next((kind for kind in (REAL, INT, BOOL) if kind in kinds), REAL)
 
 
 def real(value: float) -> str:
@@ -78,21 +92,22 @@ def enum_name(member: Enum) -> str:
     return f"{type(member).__name__}_{member.name}".upper()
 
 
+_WIDENINGS = {
+    (BOOL, INT): "{}",
+    (BOOL, REAL): f"({{}} ? {real(1)} : {real(0)})",
+    (INT, REAL): "real_of({}, 0)",
+}
+
+
 def as_kind(value: Any, kind: str) -> str:
-    """As C text. Python's truth is kept: NaN is true, and an empty list is false."""
-    if not isinstance(value, Code):
-        if kind == REAL:
-            return real(float("nan") if value is None else value)
-        if kind == BOOL:
-            return str(int(bool(value)))
-        return enum_name(value) if isinstance(value, Enum) else str(int(value or 0))
-    conversions = {
-        (BOOL, REAL): f"({{}} ? {real(1)} : {real(0)})",
-        (INT, REAL): "real_of({}, 0)",
-        (REAL, BOOL): f"!EQ({{}}, {real(0)})",
-        (COLUMN, BOOL): "({}->count != 0)",
-        (INT, BOOL): "({} != 0)",
-        (BOOL, INT): "{}",
-        (kind, kind): "{}",
-    }
-    return conversions[value.kind, kind].format(value.text)
+    """Return the value as C text of that kind, which must hold it with no loss."""
+    if value is None and kind in (REAL, ENUM):
+        return "REAL_NONE" if kind == REAL else "0"
+    if (own := kind_of(value)) != kind and (own, kind) not in _WIDENINGS:
+        given, wanted = _WORDS.get(own, "a list"), _WORDS.get(kind, "a list")
+        raise Untranslatable(f"it gives {'None' if value is None else given} in place of {wanted}")
+    if isinstance(value, Code):
+        return _WIDENINGS.get((own, kind), "{}").format(value.text)
+    if kind == INT and abs(value) >= 2**31:
+        raise Untranslatable(f"{value} does not fit the 32 bits of an int")
+    return real(value) if kind == REAL else enum_name(value) if kind == ENUM else str(int(value))

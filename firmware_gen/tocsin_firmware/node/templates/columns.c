@@ -41,6 +41,7 @@ static OUTLINED int column_bisect(const column *list, real x)
 static OUTLINED real column_sum(const column *list, int first)
 {
     real sum = {{ real(0) }}, lost = sum;
+    if (first < 0) first = first < -list->count ? 0 : first + list->count;
     for (; first < list->count; first++) {
         real x = column_at(list, first), next, taken;
         if (!BITS(x)) continue;
@@ -48,5 +49,5 @@ static OUTLINED real column_sum(const column *list, int first)
         lost = ADD(lost, ADD(SUB(sum, SUB(next, taken)), SUB(x, taken)));
         sum = next;
     }
-    return ADD(sum, lost);
+    return IS_NAN(lost) ? sum : ADD(sum, lost); /* an infinity loses nothing */
 }

@@ -262,7 +262,7 @@ static OUTLINED real real_exp(real x)
 
 static OUTLINED real real_sqrt(real x)
 {
-    return GT(x, {{ real(0) }}) ? real_exp(MUL(real_log(x), {{ real(0.5) }})) : x;
+    return BITS(x) - 1 < INF_BITS - 1 ? real_exp(MUL(real_log(x), {{ real(0.5) }})) : x;
 }
 
 static OUTLINED real real_tanh(real x)
@@ -273,5 +273,52 @@ static OUTLINED real real_tanh(real x)
 static OUTLINED real real_asinh(real x)
 {
     real size = real_log(ADD(real_sqrt(ADD(MUL(x, x), {{ real(1) }})), ABS(x)));
+    if (BITS(size) == INF_BITS) size = ADD(real_log(ABS(x)), {{ real(log_2) }}); /* x * x overflowed */
     return LT(x, {{ real(0) }}) ? NEG(size) : size;
+}
+
+/* Python's own rules, for translated code. None is a NaN that no arithmetic gives. */
+#define REAL_NONE FROM_BITS(NAN_BITS + 1)
+static OUTLINED bool IS_NONE(real x) { return BITS(x) == NAN_BITS + 1; }
+static OUTLINED bool python_truth(real x) { return BITS(x) << 1 && !IS_NONE(x); }
+static OUTLINED bool python_equal(real a, real b) { return IS_NONE(a) ? IS_NONE(b) : EQ(a, b); }
+INLINE int32_t int_max(int32_t a, int32_t b) { return b > a ? b : a; }
+INLINE int32_t int_min(int32_t a, int32_t b) { return b < a ? b : a; }
+INLINE int32_t int_abs(int32_t a) { return a < 0 ? -a : a; }
+
+/* The exact remainder goes first: 1 // 0.1 is 9, though 1 / 0.1 rounds to 10. */
+static OUTLINED real python_floor_divide(real a, real b)
+{
+    parts x, y;
+    real rest = a, whole;
+    take_apart(BITS(a), &x), take_apart(BITS(b), &y);
+    if (x.sort == FINITE && y.sort == FINITE && x.power >= y.power) {
+        for (;; x.power--, x.whole += x.whole) {
+            if (x.whole >= y.whole) x.whole -= y.whole;
+            if (x.power == y.power) break;
+        }
+        rest = FROM_BITS(rounded(x.whole, x.power, x.negative));
+    }
+    a = DIV(SUB(a, rest), b);
+    if (x.whole && x.negative != y.negative) a = SUB(a, {{ real(1) }});
+    whole = real_floor(a);
+    return GT(SUB(a, whole), {{ real(0.5) }}) ? ADD(whole, {{ real(1) }}) : whole;
+}
+
+/* Where the scaled number rounds to a half, the exact product's lowest bits say which way to go. */
+static OUTLINED real python_round(real x, int places)
+{
+    real scale = power_of_ten(places), scaled = MUL(x, scale), whole = real_floor(ABS(scaled));
+    real fraction = SUB(ABS(scaled), whole);
+    bool up = GT(fraction, {{ real(0.5) }});
+    parts exact, near;
+    if (!LT(whole, {{ real(2 ** 53) }})) return x;
+    take_apart(BITS(x), &exact), take_apart(BITS(scaled), &near);
+    if (EQ(fraction, {{ real(0.5) }})) {
+        near.whole <<= near.power - exact.power - places;
+        for (; places; places--) exact.whole *= 5;
+        up = exact.whole == near.whole ? whole_of(whole, 0) & 1 : (int64_t)(exact.whole - near.whole) > 0;
+    }
+    x = DIV(up ? ADD(whole, {{ real(1) }}) : whole, scale);
+    return exact.negative ? NEG(x) : x;
 }
