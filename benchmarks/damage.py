@@ -11,8 +11,9 @@ from pathlib import Path
 
 import polars as pl
 
+from benchmarks import data
+
 TOCSIN = Path(sys.executable).with_name("tocsin")
-SURVEY = Path(__file__).parents[2] / "shared/data/gorkha"
 COLUMNS = ["--target", "damage_grade", "--id", "building_id"]
 COLUMNS += [f"--categorical=geo_level_{level}_id" for level in (1, 2, 3)]
 
@@ -20,7 +21,7 @@ COLUMNS += [f"--categorical=geo_level_{level}_id" for level in (1, 2, 3)]
 def split(folder: Path) -> None:
     """Leaves train.csv and test.csv there."""
     values, labels = (
-        pl.read_csv(lzma.decompress((SURVEY / f"train_{part}.csv.xz").read_bytes()))
+        pl.read_csv(lzma.decompress(data.path(f"gorkha/train_{part}.csv.xz").read_bytes()))
         for part in ("values", "labels")
     )
     both = values.join(labels, on="building_id", maintain_order="left")

@@ -16,6 +16,7 @@ from urllib.request import urlopen
 import numpy as np
 import polars as pl
 
+from benchmarks import data
 from benchmarks.river import BIN, CHANNEL, RECORD, prepare
 from tocsin.simulation.station import Station
 from tocsin_edge.runtime import control_socket
@@ -175,7 +176,7 @@ def a_year(rows: list[dict]) -> list[float]:
 
 
 def main() -> None:
-    rows = pl.read_csv(RECORD).drop("time").drop_nulls().to_dicts()
+    rows = pl.read_csv(data.path(RECORD)).drop("time").drop_nulls().to_dicts()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         prepare()

@@ -3,7 +3,6 @@
 import lzma
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
+from benchmarks import data
 from tocsin.features.matrix import complete, measure
 from tocsin.records.table import read_table
 from tocsin.records.timeline import read_timeline
@@ -24,7 +24,6 @@ from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import Feature, FeatureSet, Op
 from tocsin_edge.core.portable.spec import Condition, Forecast, Operator
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
 TEST_ROWS = 8000
 Data = tuple[np.ndarray, np.ndarray]
 
@@ -64,7 +63,7 @@ def _rises_and_sums(channels: tuple[Channel, ...]) -> FeatureSet:
 
 def _river(name: str, column: str, rise: bool = False) -> Data:
     """Rows with gaps go: most peers cannot take NaN."""
-    table, request = read_table([DATA / "rivers" / f"{name}.csv"]), Request((), target=column)
+    table, request = read_table([data.path(f"rivers/{name}.csv")]), Request((), target=column)
     timeline = read_timeline(table, ["time"], choose_columns(table, request, ["time"], [column])[0])
     features = _rises_and_sums(describe_channels(table, timeline, request))
     rows = complete(features, measure(features, timeline, np.ones(len(timeline.times), bool)))
@@ -80,9 +79,7 @@ def _river(name: str, column: str, rise: bool = False) -> Data:
 @cache
 def _gorkha() -> Data:
     values, labels = (
-        pl.read_csv(lzma.decompress((DATA / "gorkha" / f"train_{part}.csv.xz").read_bytes())).head(
-            60_000
-        )
+        pl.read_csv(lzma.decompress(data.path(f"gorkha/train_{part}.csv.xz").read_bytes()))[:60_000]
         for part in ("values", "labels")
     )
     values = values.drop("building_id").with_columns(pl.col(pl.String).rank("dense"))

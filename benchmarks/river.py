@@ -4,8 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks import data
+
 BIN = Path(sys.executable).parent
-RECORD = Path(__file__).parents[2] / "shared/data/rivers/sieve_fornacina_it.csv"
+RECORD = "rivers/sieve_fornacina_it.csv"
 CHANNEL = "discharge_m3s"
 
 
@@ -13,7 +15,7 @@ def prepare() -> None:
     """Leaves run/, onnx/, operator.pub and model.tocsin in the working folder."""
     warn = ["--warn", f"{CHANNEL} >= 150", "--within", "6h", "--model", "xgboost"]
     for command in (
-        ["train", RECORD, *warn, "-o", "run"],
+        ["train", data.path(RECORD), *warn, "-o", "run"],
         ["compile", "run", "--target", "onnx", "-o", "onnx"],
         ["keygen", "operator"],
         ["bundle", "run", "--key", "operator.key", "-o", "model.tocsin"],

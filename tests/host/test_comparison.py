@@ -117,16 +117,13 @@ def test_intervals_equal_the_textbook_values():
     assert median_interval(np.arange(1, 11)) == [2, 9]
 
 
-def test_floods_are_scored_as_the_yardstick_scores_them():
-    import runpy
+def test_floods_are_scored_as_the_benchmark_scores_them():
+    from benchmarks.floods import score
 
-    from tests.support import needs
-
-    yardstick = runpy.run_path(str(needs.shared("yardsticks/flood_score.py")))["score"]
     random = np.random.default_rng(0)
     for _ in range(20):
         flooded, alarm = (
             np.convolve(random.random(3000) < p, np.ones(3), "same") > 0 for p in (0.004, 0.03)
         )
         ours = Floods(np.arange(3000) * 3600.0, flooded, 6 * 3600.0).score(alarm)
-        assert (ours.warned, ours.missed, ours.false_alarms) == tuple(yardstick(alarm, flooded))
+        assert (ours.warned, ours.missed, ours.false_alarms) == tuple(score(alarm, flooded))
