@@ -3,6 +3,7 @@
 import importlib
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -29,8 +30,23 @@ def module(name):
 
 
 def shared(name):
+    """A public record (see docs/data.md), or another file that is kept beside the repository."""
     path = ROOT.parent / "shared" / name
-    return path if path.exists() else _lacking(f"../shared/{name}")
+    if name.startswith("data/") and "TOCSIN_DATA" in os.environ:
+        path = ROOT / os.environ["TOCSIN_DATA"] / name.removeprefix("data/")
+    return path if path.exists() else _lacking(f"{name}; see docs/data.md")
+
+
+def release(commit, folder):
+    """Unpacks that commit's source there, and gives the PYTHONPATH that runs it."""
+    roots = ("edge", "host", "firmware_gen")
+    archive = subprocess.run(
+        [program("git"), "archive", commit, *roots], cwd=ROOT, capture_output=True
+    )
+    if archive.returncode:
+        _lacking(f"the commit {commit}; clone the repository with its history")
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return os.pathsep.join(str(folder / root) for root in roots)
 
 
 def mounting():

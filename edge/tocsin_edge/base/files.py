@@ -6,6 +6,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from tocsin_edge.base.errors import TocsinError
+
+
+def check_replaceable(output: Path | None, *suffixes: str) -> None:
+    """Refuse to write over a file of another kind, which a slip of the hand may have named."""
+    if output and output.exists() and output.suffix.lower() not in suffixes:
+        raise TocsinError(f"{output}: it exists and is not a {suffixes[0]} file; use another name")
+
 
 @contextmanager
 def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:

@@ -3,6 +3,9 @@
 A dataclass is its own schema: the config, the model's spec and the bundle's manifest all go
 through `Reader`, so an unknown key or a wrong type is refused the same way everywhere. What types
 cannot say, a class says in a `mistakes` method.
+
+A format grows by a field with a default. `encode_sparse` leaves that out until it is used, so older
+readers still read the rest. Stored keys and their defaults can therefore never change.
 """
 
 import dataclasses
@@ -45,22 +48,39 @@ class Tagged:
     kinds: Mapping[str, type]
 
 
-def decode(kind: type[T], value: object) -> T:
+def decode(kind: type[T], value: object, skip_unknown: bool = False) -> T:
+    """Telemetry is read with `skip_unknown`, since a newer Tocsin may have written it."""
     reader = Reader()
     decoded = reader.read(kind, value)
-    if reader.mistakes:
+    if decoded is None or len(reader.mistakes) > (len(reader.unknown) if skip_unknown else 0):
         raise TocsinError(reader.mistakes[0])
-    return cast(T, decoded)
+    return decoded
 
 
-def encode(value: Any) -> Any:
+def encode(value: Any, sparse: bool = False) -> Any:
     if dataclasses.is_dataclass(value):
-        return {f.name: encode(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        items = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
+        return {_key(f): encode(v, sparse) for f, v in items if not (sparse and _is_default(f, v))}
     if isinstance(value, dict):
-        return {key: encode(item) for key, item in value.items()}
+        return {key: encode(item, sparse) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [encode(item) for item in value]
+        return [encode(item, sparse) for item in value]
     return value.value if isinstance(value, Enum) else value
+
+
+def encode_sparse(value: Any) -> Any:
+    """For whatever another version of Tocsin may read."""
+    return encode(value, sparse=True)
+
+
+def _key(field: dataclasses.Field[Any]) -> str:
+    """A field that was renamed keeps its stored key in its metadata."""
+    return str(field.metadata.get("key", field.name))
+
+
+def _is_default(field: dataclasses.Field[Any], value: object) -> bool:
+    default = field.default_factory() if callable(field.default_factory) else field.default
+    return field.name not in ("format", "kind") and value == default
 
 
 class Reader:
@@ -68,6 +88,7 @@ class Reader:
 
     def __init__(self, folder: Path = Path()) -> None:
         self.mistakes: list[str] = []
+        self.unknown: list[str] = []  # the keys and choices, among the mistakes, that may be newer
         self._folder = folder
 
     def read(self, kind: type[T], value: object) -> T | None:
@@ -108,6 +129,7 @@ class Reader:
         if issubclass(kind, Enum):
             names = [member.value for member in kind]
             if value not in names:
+                self.unknown.append(f"{place} = {value!r}")
                 raise TocsinError(f"{place}: {value!r} is unknown; {suggest(str(value), names)}")
             return kind(value)
         return _expect(kind, value, place)
@@ -128,15 +150,17 @@ class Reader:
 
     def _fields(self, kind: Any, table: dict[str, Any], place: str) -> Any:
         hints = get_type_hints(kind, include_extras=True)
-        fields = {field.name: field for field in dataclasses.fields(kind)}
+        fields = {_key(field): field for field in dataclasses.fields(kind)}
         where, before = f" in {place}" if place else "", len(self.mistakes)
         values = {
             n: self._folder / f.default for n, f in fields.items() if isinstance(f.default, Path)
         }
         for key, value in table.items():
+            path = f"{place}.{key}".lstrip(".")
             if key not in fields:
+                self.unknown.append(path)
                 self.mistakes.append(f"unknown key {key!r}{where}; {suggest(key, fields)}")
-            elif (read := self._try(hints[key], value, f"{place}.{key}".lstrip("."))) != _UNUSABLE:
+            elif (read := self._try(hints[fields[key].name], value, path)) is not _UNUSABLE:
                 values[key] = read
         required = [n for n, f in fields.items() if f.default is f.default_factory]
         self.mistakes += [f"missing key {n!r}{where}; add it" for n in required if n not in table]
@@ -144,7 +168,7 @@ class Reader:
             return _UNUSABLE
         prefix = f"{place}: " if place else ""
         try:
-            built = kind(**values)
+            built = kind(**{fields[key].name: value for key, value in values.items()})
         except TocsinError as error:
             raise TocsinError(f"{prefix}{error}") from None
         # A misspelt key would otherwise be reported a second time, as an absent one.

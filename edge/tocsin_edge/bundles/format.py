@@ -14,14 +14,14 @@ import json
 import re
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from securesystemslib import exceptions
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import Key, Signer
 
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.base.schema import decode, encode
+from tocsin_edge.base.schema import Reader, encode_sparse
 from tocsin_edge.bundles.manifest import KINDS, Part, Signed
 
 FORMAT = 1
@@ -53,12 +53,16 @@ class Bundle:
         return content
 
 
+def check_size(size: int) -> None:
+    if size > MAX_BUNDLE_BYTES:
+        raise TocsinError(f"it is over {MAX_BUNDLE_BYTES >> 20} MiB, the limit for a bundle")
+
+
 def seal(manifest: Signed, parts: Mapping[str, bytes], signer: Signer) -> bytes:
     packed = {name: zlib.compress(content, 9) for name, content in parts.items()}
-    listed = [Part(name, len(p), hashlib.sha256(p).hexdigest()) for name, p in packed.items()]
-    payload = json.dumps(
-        encode(manifest) | {"parts": encode(listed)}, allow_nan=False, separators=(",", ":")
-    )
+    listed = tuple(Part(name, len(p), hashlib.sha256(p).hexdigest()) for name, p in packed.items())
+    fields = encode_sparse(replace(manifest, parts=listed))
+    payload = json.dumps(fields, allow_nan=False, separators=(",", ":"))
     envelope = Envelope(payload.encode(), _PAYLOAD_TYPE, {})
     envelope.sign(signer)
     return _head(_line(envelope)) + b"".join(packed.values())
@@ -69,8 +73,7 @@ def verify(content: bytes, keys: Sequence[Key], head_only: bool = False) -> Bund
     envelope = _envelope(line)
     signer = _signer(envelope, keys)
     manifest = _manifest(envelope)
-    if sum(part.size for part in manifest.parts) > MAX_BUNDLE_BYTES:
-        raise TocsinError(f"it is over {MAX_BUNDLE_BYTES >> 20} MiB, the limit for a bundle")
+    check_size(sum(part.size for part in manifest.parts))
     held = [
         p for n, p in enumerate(manifest.parts) if not head_only and (not numbers or n in numbers)
     ]
@@ -95,15 +98,12 @@ def _head(line: bytes) -> bytes:
 
 
 def _split(content: bytes) -> tuple[bytes, list[int], memoryview]:
-    if len(content) > MAX_BUNDLE_BYTES:
-        raise TocsinError(f"it is over {MAX_BUNDLE_BYTES >> 20} MiB, the limit for a bundle")
+    check_size(len(content))
     first = _FIRST_LINE.match(content)
     if not first:
         raise TocsinError("it is not a signed Tocsin bundle; make one with `tocsin bundle`")
     if int(first[1]) != FORMAT:
-        raise TocsinError(
-            f"it has format {int(first[1])}, and this gateway reads {FORMAT}; upgrade the gateway"
-        )
+        raise _needs_newer(f"format {int(first[1])}")
     start = first.end()
     end = content.find(b"\n", start, start + _MAX_ENVELOPE_BYTES)
     if end < 0:
@@ -154,13 +154,22 @@ def _signer(envelope: Envelope, keys: Sequence[Key]) -> str:
 
 
 def _manifest(envelope: Envelope) -> Signed:
+    reader = Reader()
     try:
         fields = json.loads(envelope.payload)
-        return decode(KINDS[fields["kind"]], fields)
-    except (ValueError, TypeError):
+        if fields["kind"] not in KINDS:
+            raise _needs_newer(f"bundles of the kind {fields['kind']!r}")
+        manifest = reader.read(KINDS[fields["kind"]], fields)
+    except (ValueError, TypeError, KeyError):
         raise _altered() from None
-    except (KeyError, TocsinError) as error:
-        raise TocsinError(f"it is from a later Tocsin ({error}); upgrade the gateway") from None
+    if manifest is None or reader.mistakes:
+        names = dict.fromkeys(re.sub(r" #\d+", "", name) for name in reader.unknown)
+        raise _needs_newer(", ".join(names) or f"its form ({reader.mistakes[0]})")
+    return manifest
+
+
+def _needs_newer(what: str) -> TocsinError:
+    return TocsinError(f"it needs a newer Tocsin, one that knows {what}; upgrade the gateway")
 
 
 def _line(envelope: Envelope) -> bytes:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.bundles.format import MAX_BUNDLE_BYTES, Bundle, verify
+from tocsin_edge.bundles.format import Bundle, check_size, verify
 from tocsin_edge.bundles.keys import public_key, read_public_key
-from tocsin_edge.bundles.ledger import ROLLED_BACK, Ledger, Pins, entry_for
+from tocsin_edge.bundles.ledger import ROLLED_BACK, Ledger, Trust, entry_for
 from tocsin_edge.bundles.loading import self_test
 from tocsin_edge.bundles.manifest import Manifest, Scoring
 from tocsin_edge.bundles.storage import ModelStorage
@@ -25,31 +25,30 @@ class Installation:
 def read_bundle(path: Path) -> bytes:
     if path.exists() and not path.is_file():
         raise TocsinError("it is not a file")
-    if path.stat().st_size > MAX_BUNDLE_BYTES:
-        raise TocsinError(f"it is over {MAX_BUNDLE_BYTES >> 20} MiB, the limit for a bundle")
+    check_size(path.stat().st_size)
     return path.read_bytes()
 
 
-def pins(config: Config) -> Pins:
+def trust_in(config: Config) -> Trust:
     def in_hex(paths: Sequence[Path]) -> tuple[str, ...]:
         return tuple(read_public_key(path).keyval["public"] for path in paths)
 
     site = config.gateway
-    return Pins(in_hex(site.trusted_keys), in_hex(site.spare_keys), (site.name, *site.groups))
+    return Trust(in_hex(site.trusted_keys), in_hex(site.spare_keys), (site.name, *site.groups))
 
 
-def vet(
+def check_bundle(
     content: bytes, config: Config, ledger: Ledger, heard: Sequence[str], head_only: bool = False
 ) -> Bundle:
     """Every rule but the self-test. `heard`: the fields that the gateway's sensors have sent."""
-    pinned = pins(config)
-    known = {*pinned.keys, *pinned.spares, *ledger.once_trusted}
+    trust = trust_in(config)
+    known = {*trust.keys, *trust.spares, *ledger.once_trusted}
     bundle = verify(content, [public_key(bytes.fromhex(key)) for key in known], head_only)
     if outcome := _outcome(ledger, bundle):
         if outcome.startswith(ROLLED_BACK):
             raise TocsinError(f"it was {outcome}; to try it again, sign it with a higher version")
         return bundle
-    ledger.admit(bundle.manifest, bundle.signer, pinned)
+    ledger.admit(bundle.manifest, bundle.signer, trust)
     if isinstance(bundle.manifest, Manifest):
         spec = bundle.manifest.spec
         lacking = config.unsupplied(spec, heard or None, only_for_model=True)
@@ -61,20 +60,20 @@ def vet(
 def install(
     content: bytes, config: Config, heard: Sequence[str] = (), shadow_s: float | None = None
 ) -> Installation:
-    shelf, pinned, engine = ModelStorage(config.gateway.state_dir), pins(config), None
-    ledger = shelf.read()
-    bundle = vet(content, config, ledger, heard)
+    storage, trust, engine = ModelStorage(config.gateway.state_dir), trust_in(config), None
+    ledger = storage.read()
+    bundle = check_bundle(content, config, ledger, heard)
     signed, file = bundle.manifest, None
     if isinstance(signed, Scoring):
         engine, file = _self_test(bundle, config), (entry_for(signed, bundle.digest).file, content)
     if outcome := _outcome(ledger, bundle):
-        stored = file and shelf.folder / file[0]
+        stored = file and storage.folder / file[0]
         if stored and not (stored.is_file() and stored.read_bytes() == content):
-            shelf.change(lambda same: same, file)  # the card has damaged its copy
+            storage.change(lambda same: same, file)  # the card has damaged its copy
         return Installation(signed.version, outcome, engine, already_there=True)
     shadow = config.updates.shadow if shadow_s is None else shadow_s
-    ledger = shelf.change(
-        lambda old: old.applying(signed, bundle.signer, bundle.digest, pinned, shadow), file
+    ledger = storage.change(
+        lambda old: old.applying(signed, bundle.signer, bundle.digest, trust, shadow), file
     )
     return Installation(signed.version, ledger.outcomes[bundle.digest], engine)
 
@@ -85,7 +84,7 @@ def _outcome(ledger: Ledger, bundle: Bundle) -> str | None:
 
 
 def _self_test(bundle: Bundle, config: Config) -> str:
-    proven = self_test(lambda: bundle, config.gateway.engine, {})
-    if proven.crashed:
-        raise TocsinError(f"the model failed its self-test ({proven.problems[-1]})")
-    return proven.engine.value
+    tested = self_test(lambda: bundle, config.gateway.engine, {})
+    if tested.crashed:
+        raise TocsinError(f"the model failed its self-test ({tested.problems[-1]})")
+    return tested.engine.value

@@ -23,13 +23,13 @@ class InstalledModel:
     version: int
     digest: str
     on_trial: bool = True
-    deaths: int = 0  # of the gateway's process during the trial, on the boot below
-    boot: str = ""
+    crash_count: int = field(default=0, metadata={"key": "deaths"})  # of the gateway, in the trial
+    boot: str = ""  # in which those were counted
     grades: bool = False
 
     @property
     def file(self) -> str:
-        return f"{'grader-' * self.grades}{self.version}-{self.digest[:16]}.tocsin"
+        return f"{'grader-' if self.grades else ''}{self.version}-{self.digest[:16]}.tocsin"
 
 
 def entry_for(signed: Signed, digest: str) -> InstalledModel:
@@ -45,7 +45,7 @@ class Shadow:
 
 
 @dataclass(frozen=True)
-class Pins:
+class Trust:
     """What the config says: its keys in hex, and the names that the gateway goes by."""
 
     keys: tuple[str, ...]
@@ -82,21 +82,21 @@ class Ledger:
             if digest in current or not outcome.startswith((INSTALLED, IN_SHADOW))
         }
 
-    def trusted(self, pins: Pins) -> tuple[str, ...]:
+    def trusted(self, trust: Trust) -> tuple[str, ...]:
         """Whoever edits the config's keys on the gateway overrules every order so far."""
-        return self.keys if self.keys and set(self.replaced) == set(pins.keys) else pins.keys
+        return self.keys if self.keys and set(self.replaced) == set(trust.keys) else trust.keys
 
-    def admit(self, signed: Signed, signer: str, pins: Pins) -> None:
+    def admit(self, signed: Signed, signer: str, trust: Trust) -> None:
         """Raises unless this may be applied. Its signature has been checked."""
-        if signed.sites and not set(signed.sites) & set(pins.names):
-            raise TocsinError(f"it is for {', '.join(signed.sites)}, and this is {pins.names[0]}")
-        is_rekey, trusted = isinstance(signed, Rekey), self.trusted(pins)
-        if signer not in trusted and not (is_rekey and signer in pins.spares):
-            what = "a spare, which can only change keys" if signer in pins.spares else "retired"
+        if signed.sites and not set(signed.sites) & set(trust.names):
+            raise TocsinError(f"it is for {', '.join(signed.sites)}, and this is {trust.names[0]}")
+        is_rekey, trusted = isinstance(signed, Rekey), self.trusted(trust)
+        if signer not in trusted and not (is_rekey and signer in trust.spares):
+            what = "a spare, which can only change keys" if signer in trust.spares else "retired"
             raise TocsinError(f"its key is {what}; see `tocsin rekey`")
         is_grader = isinstance(signed, Grader)
         used = self.key_orders if is_rekey else self.grader_versions if is_grader else self.versions
-        rivals = pins.spares if is_rekey and signer in pins.spares else trusted
+        rivals = trust.spares if is_rekey and signer in trust.spares else trusted
         highest = max((used.get(key, 0) for key in rivals), default=0)
         if self.models and not (self.versions or is_rekey or is_grader):  # rebuilt from the files
             highest = self.models[0].version
@@ -107,15 +107,15 @@ class Ledger:
             )
 
     def applying(
-        self, signed: Signed, signer: str, digest: str, pins: Pins, shadow_s: float
+        self, signed: Signed, signer: str, digest: str, trust: Trust, shadow_s: float
     ) -> "Ledger":
-        self.admit(signed, signer, pins)
+        self.admit(signed, signer, trust)
         if isinstance(signed, Rekey):
             return replace(
                 self._noting(digest, "keys changed"),
                 key_orders=self.key_orders | {signer: signed.version},
                 keys=signed.keys,
-                replaced=pins.keys,
+                replaced=trust.keys,
                 once_trusted=tuple({*self.once_trusted, *signed.keys}),
             )
         if isinstance(signed, Grader):
@@ -143,7 +143,7 @@ class Ledger:
         if len(before) >= _KEPT_MODELS:
             dropped = next((e for e in reversed(before[1:]) if e.on_trial), before[-1])
             before = [e for e in before if e is not dropped]
-        noted = self._noting(entry.digest, INSTALLED + f"; {remark}" * bool(remark))
+        noted = self._noting(entry.digest, f"{INSTALLED}; {remark}" if remark else INSTALLED)
         return replace(noted, models=(entry, *before), shadow=None, fault=None)
 
     def rolling_back(

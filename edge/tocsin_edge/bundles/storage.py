@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.files import sync_folder, write_atomically
-from tocsin_edge.base.schema import decode, encode
+from tocsin_edge.base.schema import decode, encode_sparse
 from tocsin_edge.bundles.ledger import FORMAT, InstalledModel, Ledger
 
 _FILE = re.compile(r"(grader-)?(\d+)-([0-9a-f]{16})\.tocsin")
@@ -63,7 +63,8 @@ class ModelStorage:
             ledger = change(self.read())
             if new:
                 write_atomically(self.folder / new[0], new[1], _READABLE)
-            write_atomically(self._ledger, json.dumps(encode(ledger), indent=1).encode(), _READABLE)
+            stored = json.dumps(encode_sparse(ledger), indent=1).encode()
+            write_atomically(self._ledger, stored, _READABLE)
             kept = {entry.file for entry in ledger.entries}
             for path in (*self.folder.glob("*.tocsin"), *self.folder.glob(".*.part")):
                 if path.name not in kept:

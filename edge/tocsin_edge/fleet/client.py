@@ -47,7 +47,7 @@ def new_client(broker: str, credentials: Path) -> Client:
     return client
 
 
-def properties(packet: int, **values: int) -> Properties:
+def properties(packet: int, **values: object) -> Properties:
     made = Properties(packet)  # type: ignore[no-untyped-call]
     for name, value in values.items():
         setattr(made, name, value)

@@ -1,11 +1,30 @@
-"""What a gateway tells its host about itself."""
+"""What a gateway tells its host about itself.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+A 0.1.0 host refuses a payload with any key or word that it does not know, so the payload is fixed
+for good. All that is newer goes in `Details`, which travels in the message's user properties.
+"""
+
+import json
+from dataclasses import dataclass, field
 from typing import Any
 
-from tocsin_edge.core.portable.channels import ChannelKind, Quality
-from tocsin_edge.fleet.topics import FORMAT, Cursor
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+
+from tocsin_edge.base.schema import decode, encode_sparse
+from tocsin_edge.fleet.client import properties
+from tocsin_edge.fleet.topics import FORMAT, STATUS_LIFE_S, Cursor
+
+_DETAILS = "details"
+_MAX_PROPERTY = 65535
+_KINDS, _QUALITIES = ("level", "increment", "event"), ("fresh", "held", "waiting", "missing")
+
+
+@dataclass(frozen=True)
+class Details:
+    """The part of a heartbeat that can grow. Give each new field a default."""
+
+    values: dict[str, float] = field(default_factory=dict)  # of the channels that have one
 
 
 @dataclass(frozen=True)
@@ -26,15 +45,32 @@ class Heartbeat:
     on_trial: bool
     shadow: dict[str, float] | None
     alarms: tuple[Raised, ...]
-    channels: dict[str, tuple[ChannelKind, Quality]]
+    channels: dict[str, tuple[str, str]]  # the kind and the quality
     ports_down: tuple[str, ...]
     outcomes: dict[str, str]  # by the first 16 digits of a bundle's digest
     refusals: dict[str, str]  # by push
     latest: Cursor
+    details: Details = Details()
 
-    def mistakes(self) -> Iterator[str]:
-        if self.format != FORMAT:
-            yield f"it has format {self.format}"
+
+def pack(beat: Heartbeat) -> tuple[str, Properties]:
+    """The payload and the properties of its message."""
+    fields = encode_sparse(beat)
+    fields["channels"] = {
+        name: [kind if kind in _KINDS else "level", quality if quality in _QUALITIES else "held"]
+        for name, (kind, quality) in beat.channels.items()
+    }
+    text = json.dumps(fields.pop(_DETAILS, {}))
+    pieces = [(_DETAILS, text[n : n + _MAX_PROPERTY]) for n in range(0, len(text), _MAX_PROPERTY)]
+    return json.dumps(fields), properties(
+        PacketTypes.PUBLISH, MessageExpiryInterval=STATUS_LIFE_S, UserProperty=pieces
+    )
+
+
+def unpack(payload: bytes, sent_with: Properties | None) -> Heartbeat:
+    pieces = [text for name, text in getattr(sent_with, "UserProperty", ()) if name == _DETAILS]
+    fields = json.loads(payload) | {_DETAILS: json.loads("".join(pieces) or "{}")}
+    return decode(Heartbeat, fields, skip_unknown=True)
 
 
 def from_status(
@@ -51,12 +87,10 @@ def from_status(
             Raised(a["alarm"], a["source"], a["severity"], a["acknowledged"], a.get("reason"))
             for a in status["alarms"]
         ),
-        {
-            name: (ChannelKind(c["kind"]), Quality(c["quality"]))
-            for name, c in status["channels"].items()
-        },
+        {name: (c["kind"], c["quality"]) for name, c in status["channels"].items()},
         tuple(sensor["name"] for sensor in status["sensors"] if not sensor["connected"]),
         outcomes,
         refusals,
         Cursor(),
+        Details({n: c["value"] for n, c in status["channels"].items() if c["value"] is not None}),
     )

@@ -11,21 +11,20 @@ from queue import Empty, Full, Queue
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.packettypes import PacketTypes
 
 from tocsin_edge.base.errors import TocsinError, describe
-from tocsin_edge.base.schema import decode, encode
+from tocsin_edge.base.schema import decode
 from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config
 from tocsin_edge.fleet import outbox, topics
-from tocsin_edge.fleet.client import new_client, properties
-from tocsin_edge.fleet.heartbeat import from_status
+from tocsin_edge.fleet.client import new_client
+from tocsin_edge.fleet.heartbeat import from_status, pack
 from tocsin_edge.fleet.receiver import Receiver
 from tocsin_edge.store.restore import database_path
 
 log = logging.getLogger(__name__)
 
-_LOOK_S = 0.5
+_POLL_S = 0.5
 _STALLED_S = 90.0
 _RETRY_REFUSED_S = 3600.0
 _CONNECTED = ("", b"")
@@ -37,10 +36,10 @@ class Link:
         self._config, self._settings, self._status = config, config.fleet, status
         self._name, self._store = config.gateway.name, database_path(config.gateway)
         self._receiver = Receiver(config, lambda: status()["heard"])
-        self._shelf = ModelStorage(config.gateway.state_dir)
+        self._storage = ModelStorage(config.gateway.state_dir)
         self._inbox: Queue[tuple[str, bytes]] = Queue(256)
         self._subscribed: set[str] = set()
-        self._said: object = None
+        self._last_news: object = None
         self._outcomes: tuple[object, dict[str, str]] = (None, {})
         self._beat_at = self._stalled_at = 0.0
         self.problem: str | None = "not connected yet"
@@ -59,7 +58,7 @@ class Link:
         retry_at = time.monotonic() + _RETRY_REFUSED_S
         while not stop.is_set():
             try:
-                self._handle(client, *self._inbox.get(timeout=_LOOK_S))
+                self._handle(client, *self._inbox.get(timeout=_POLL_S))
             except Empty:
                 if time.monotonic() > retry_at:
                     retry_at = time.monotonic() + _RETRY_REFUSED_S
@@ -100,13 +99,12 @@ class Link:
 
     def _handle(self, client: Client, topic: str, payload: bytes) -> None:
         if (topic, payload) == _CONNECTED:
-            self._subscribed, self._said = set(), None
+            self._subscribed, self._last_news = set(), None
             client.subscribe(topics.to(self._name, "#"))
         elif topic == topics.to(self._name, "want"):
             with suppress(ValueError, RecursionError, OverflowError, TocsinError, OSError):
-                records = outbox.records_after(
-                    self._store, decode(topics.Cursor, json.loads(payload))
-                )
+                cursor = decode(topics.Cursor, json.loads(payload), skip_unknown=True)
+                records = outbox.records_after(self._store, cursor)
                 client.publish(topics.of(self._name, "records"), json.dumps(records))
         elif topic.startswith(topics.to(self._name, "offer/")):
             self._receiver.offered(topic, payload)
@@ -128,16 +126,15 @@ class Link:
     def _beat(self, client: Client) -> None:
         """On time, and at once when something that the host cares about has changed."""
         status, every = self._status(), self._settings.heartbeat
-        if (stamp := self._shelf.stamp()) != self._outcomes[0]:
+        if (stamp := self._storage.stamp()) != self._outcomes[0]:
             with suppress(TocsinError):
-                standing = self._shelf.read().standing().items()
+                standing = self._storage.read().standing().items()
                 self._outcomes = stamp, {digest[:16]: outcome for digest, outcome in standing}
         refusals = {offer.push: why for offer, why in self._receiver.refusals.items()}
         beat = from_status(status, every, self._outcomes[1], refusals)
         news = (beat.alarms, beat.outcomes, refusals, beat.version, status["store"]["alarm_writes"])
-        if news == self._said and time.monotonic() < self._beat_at:
+        if news == self._last_news and time.monotonic() < self._beat_at:
             return
-        self._said, self._beat_at = news, time.monotonic() + every
-        payload = json.dumps(encode(replace(beat, latest=outbox.latest(self._store))))
-        life = properties(PacketTypes.PUBLISH, MessageExpiryInterval=topics.STATUS_LIFE_S)
-        client.publish(topics.of(self._name, "status"), payload, retain=True, properties=life)
+        self._last_news, self._beat_at = news, time.monotonic() + every
+        payload, properties = pack(replace(beat, latest=outbox.latest(self._store)))
+        client.publish(topics.of(self._name, "status"), payload, retain=True, properties=properties)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.base.schema import encode
+from tocsin_edge.base.schema import encode_sparse
 from tocsin_edge.fleet.topics import Cursor
 from tocsin_edge.store.database import reading
 
@@ -28,7 +28,7 @@ def records_after(store: Path, cursor: Cursor) -> dict[str, Any]:
             (number, [*batch[:-1], base64.b64encode(batch.rows).decode()])
             for number, batch in database.batches(start.readings)
         )
-        found: dict[str, Any] = {"after": encode(cursor), "latest": encode(newest)}
+        found: dict[str, Any] = {"after": encode_sparse(cursor), "latest": encode_sparse(newest)}
         room = _ENOUGH_BYTES
         for name, records in (("alarms", database.changes(start.alarms)), ("readings", batches)):
             found[name] = []

@@ -1,4 +1,4 @@
-"""Works through the offers on the broker: fetch the head, vet it, fetch the parts, install.
+"""Works through the offers on the broker: fetch the head, check it, fetch the parts, install.
 
 Nothing but the head is fetched until its signature has been checked and the rules have passed it.
 """
@@ -19,7 +19,7 @@ from tocsin_edge.fleet.topics import Offer
 
 log = logging.getLogger(__name__)
 
-_LARGEST_HEAD = 4 << 20
+_MAX_HEAD_BYTES = 4 << 20
 _MAX_OFFERS = 64
 _LIMIT_S = 900.0
 
@@ -29,7 +29,7 @@ Steps = Generator[Download, None, None]
 class Receiver:
     def __init__(self, config: Config, heard: Callable[[], Sequence[str]]) -> None:
         self._config, self._heard = config, heard
-        self._shelf = ModelStorage(config.gateway.state_dir)
+        self._storage = ModelStorage(config.gateway.state_dir)
         self._folder = config.gateway.state_dir / "incoming"
         self._offers: dict[str, Offer] = {}
         self._finished: set[Offer] = set()
@@ -44,7 +44,7 @@ class Receiver:
         self._offers.pop(slot, None)
         try:
             if payload and len(self._offers) < _MAX_OFFERS:
-                self._offers[slot] = decode(Offer, json.loads(payload))
+                self._offers[slot] = decode(Offer, json.loads(payload), skip_unknown=True)
         except (ValueError, RecursionError, TocsinError):
             log.warning("ignored a garbled offer")
         standing = set(self._offers.values())
@@ -94,12 +94,12 @@ class Receiver:
         log.warning("refused an update: %s", self.refusals[offer])
 
     def _take(self, offer: Offer) -> Steps:
-        if offer.sha256 in self._shelf.read().standing():
+        if offer.sha256 in self._storage.read().standing():
             return
-        if not 0 < offer.size <= _LARGEST_HEAD:
+        if not 0 < offer.size <= _MAX_HEAD_BYTES:
             raise TocsinError("the offer is garbled; push it again")
         head = yield from self._fetch(offer.sha256, offer.size)
-        listed = in_child(partial(_vet, head, self._config, self._heard()), _LIMIT_S)
+        listed = in_child(partial(_check_head, head, self._config, self._heard()), _LIMIT_S)
         if listed:  # so that abandoned transfers cannot fill the card
             discard_others(self._folder, [offer.sha256, *(sha256 for sha256, _ in listed.values())])
         parts = {}
@@ -125,10 +125,11 @@ class Receiver:
         return content
 
 
-def _vet(head: bytes, config: Config, heard: Sequence[str]) -> dict[int, tuple[str, int]]:
-    from tocsin_edge.bundles.install import vet
+def _check_head(head: bytes, config: Config, heard: Sequence[str]) -> dict[int, tuple[str, int]]:
+    from tocsin_edge.bundles.install import check_bundle
 
-    bundle = vet(head, config, ModelStorage(config.gateway.state_dir).read(), heard, head_only=True)
+    ledger = ModelStorage(config.gateway.state_dir).read()
+    bundle = check_bundle(head, config, ledger, heard, head_only=True)
     needed = needed_parts(config.gateway.engine)
     return {n: (p.sha256, p.size) for n, p in enumerate(bundle.manifest.parts) if p.name in needed}
 

@@ -47,3 +47,7 @@ class Cursor:
     store: str = ""  # a new store numbers its records from 1 again
     alarms: int = 0
     readings: int = 0
+
+    def is_past(self, other: "Cursor") -> bool:
+        newer = self.alarms > other.alarms or self.readings > other.readings
+        return newer or self.store != other.store

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _POLL_S = 0.5
 _SAVE_TALLY_S = 600.0
-_MAX_DEATHS = 3
+_MAX_CRASHES = 3
 
 
 class ModelSupervisor:
@@ -40,10 +40,12 @@ class ModelSupervisor:
         self._read()
         if entry := self._on_trial():
             boot = self._core.clock.moment().boot  # a power cut is not the model's fault
-            deaths = entry.deaths + (entry.boot == boot != "")
-            if deaths >= _MAX_DEATHS:
-                self._condemn(entry, f"the gateway died {deaths} times while running it")
-            self._change(lambda ledger: ledger.changing(replace(entry, deaths=deaths, boot=boot)))
+            crashes = entry.crash_count + (entry.boot == boot != "")
+            if crashes >= _MAX_CRASHES:
+                self._condemn(entry, f"the gateway died {crashes} times while running it")
+            self._change(
+                lambda ledger: ledger.changing(replace(entry, crash_count=crashes, boot=boot))
+            )
         self._sync()
 
     def stop(self) -> None:

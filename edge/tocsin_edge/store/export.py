@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.files import check_replaceable
 from tocsin_edge.base.plain_csv import as_text, writing
 from tocsin_edge.base.times import format_time
 from tocsin_edge.config import Config
@@ -34,8 +35,7 @@ def export(config: Config, output: Path | None, step: float, raw: bool, alarms: 
     control_socket.ask(site.state_dir, "flush")
     if not database_path(site).exists():
         raise TocsinError(f"{site.state_dir}: nothing is stored here yet; run the gateway first")
-    if output and output.exists() and output.suffix.lower() != ".csv":
-        raise TocsinError(f"{output}: it exists and is not a .csv file; choose another name")
+    check_replaceable(output, ".csv")
     with reading(database_path(site)) as database:
         if alarms:
             return write_alarms(database, output)

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from securesystemslib.signer import CryptoSigner
 
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.base.files import write_atomically
+from tocsin_edge.base.files import check_replaceable, write_atomically
 from tocsin_edge.bundles import format as bundles
 from tocsin_edge.bundles.keys import format_public_key, public_key, read_public_key
 from tocsin_edge.bundles.manifest import Rekey, Signed
@@ -116,7 +116,6 @@ def last_version(key: Path) -> int:
 
 
 def rekey(signing: Signing, trusted: Sequence[Path], output: Path) -> None:
-    if output.exists() and output.suffix != ".tocsin":
-        raise TocsinError(f"{output}: it exists and is not a bundle; choose a name in .tocsin")
+    check_replaceable(output, ".tocsin")
     keys = tuple(read_public_key(path).keyval["public"] for path in trusted)
     write_atomically(output, signing.seal(Rekey(version=0, keys=keys)))

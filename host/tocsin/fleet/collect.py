@@ -21,7 +21,7 @@ from tocsin.fleet.registry import Fleet
 from tocsin.fleet.session import Session, connected
 from tocsin.fleet.status import silence
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.base.schema import decode, encode
+from tocsin_edge.base.schema import decode, encode, encode_sparse
 from tocsin_edge.base.times import format_time
 from tocsin_edge.core.channel_names import kind_from_name
 from tocsin_edge.core.portable.channels import ChannelKind
@@ -46,24 +46,22 @@ class Collected:
     file: Path | None = None
 
     def __str__(self) -> str:
-        text = f"{self.rows} new rows and {self.alarms} alarm changes" + f", in {self.file}" * bool(
-            self.file
-        )
-        text += "; not reached, or not finished" * (not self.up_to_date)
-        return text + f"; {self.overwritten} older batches had been overwritten" * bool(
-            self.overwritten
-        )
+        text = f"{self.rows} new rows and {self.alarms} alarm changes"
+        if self.file:
+            text += f", in {self.file}"
+        if not self.up_to_date:
+            text += "; not reached, or not finished"
+        if self.overwritten:
+            text += f"; {self.overwritten} older batches had been overwritten"
+        return text
 
 
 class _Copy:
     """The host's copy of one gateway's store."""
 
     def __init__(self, folder: Path, name: str) -> None:
-        self._path, self.name, self.done = (
-            folder / "collected" / f"{name}.sqlite",
-            name,
-            Collected(),
-        )
+        self._path, self.name = folder / "collected" / f"{name}.sqlite", name
+        self.done = Collected()
         self.asked_at = -inf
         self.kinds: dict[str, ChannelKind] = {}
         self.cursor = Cursor()
@@ -77,8 +75,8 @@ class _Copy:
 
     def take(self, piece: dict[str, Any]) -> list[dict[str, Any]]:
         """The alarm changes that are new."""
-        latest, start = decode(Cursor, piece["latest"]), self.cursor
-        if decode(Cursor, piece["after"]) != start:
+        latest, start = decode(Cursor, piece["latest"], skip_unknown=True), self.cursor
+        if decode(Cursor, piece["after"], skip_unknown=True) != start:
             return []
         at = start if start.store == latest.store else Cursor(latest.store)
         alarms = [(int(number), dict(change)) for number, change in piece["alarms"]]
@@ -126,11 +124,11 @@ def _checked(sent: list[Any]) -> tuple[Batch, int]:
 
 
 class _Collector:
-    def __init__(self, session: Session, tell: Callable[[object], None]) -> None:
-        self._session, self._tell = session, tell
+    def __init__(self, session: Session, on_change: Callable[[object], None]) -> None:
+        self._session, self._on_change = session, on_change
         self.copies = {name: _Copy(session.fleet.folder, name) for name in session.fleet.gateways}
         self._silent: set[str] = set()
-        self.progress_at = time.monotonic()
+        self._progress_at = time.monotonic()
         session.on_records = self._take
 
     def _take(self, name: str, payload: bytes) -> None:
@@ -139,9 +137,9 @@ class _Collector:
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError, zlib.error):
             log.warning("%s sent records that cannot be read", name)
             return
-        self.progress_at = time.monotonic()
+        self._progress_at = time.monotonic()
         for change in changes:
-            self._tell(change)
+            self._on_change(change)
 
     def ask(self) -> bool:
         """Whether every gateway that is online has been caught up with."""
@@ -150,26 +148,30 @@ class _Collector:
             contact = self._session.contacts.get(name)
             if (silent := not contact or contact.silent) != (name in self._silent):
                 self._silent ^= {name}
-                head = {"time": format_time(time.time()), "gateway": name}
-                self._tell(head | silence(contact) | {"state": "raised" if silent else "cleared"})
+                change = {"time": format_time(time.time()), "gateway": name} | silence(contact)
+                self._on_change(change | {"state": "raised" if silent else "cleared"})
             if silent or not contact:
                 continue
-            copy.kinds |= {
-                channel: kind for channel, (kind, _) in contact.heartbeat.channels.items()
-            }
+            kinds = {channel: kind for channel, (kind, _) in contact.heartbeat.channels.items()}
+            copy.kinds |= decode(dict[str, ChannelKind], kinds, skip_unknown=True)
             theirs, ours = contact.heartbeat.latest, copy.cursor
-            newer = (
-                theirs.store != ours.store
-                or theirs.alarms > ours.alarms
-                or theirs.readings > ours.readings
-            )
-            if not theirs.store or (copy.done.up_to_date and not newer):
+            if not theirs.store or (copy.done.up_to_date and not theirs.is_past(ours)):
                 continue
             behind, copy.done.up_to_date = True, False
             if time.monotonic() > copy.asked_at + _ASK_AGAIN_S:
                 copy.asked_at = time.monotonic()
-                self._session.send(topics.to(name, "want"), json.dumps(encode(ours)).encode())
+                want = json.dumps(encode_sparse(ours)).encode()
+                self._session.send(topics.to(name, "want"), want)
         return not behind
+
+    @property
+    def idle_s(self) -> float:
+        return time.monotonic() - self._progress_at
+
+    def follow(self) -> None:
+        while True:
+            self._session.wait(lambda: self.ask() and False, _EXPORT_EVERY_S)
+            self.export()
 
     def export(self) -> None:
         for copy in self.copies.values():
@@ -177,20 +179,17 @@ class _Collector:
 
 
 def collect(
-    folder: Path, patience: float, follow: bool, tell: Callable[[object], None]
+    folder: Path, timeout: float, follow: bool, on_change: Callable[[object], None]
 ) -> dict[str, Collected]:
-    """Ends when all are caught up with, or when nothing has come for `patience` seconds."""
+    """Ends when all are caught up with, or when nothing has come for `timeout` seconds."""
     with connected(Fleet.load(folder)) as session:
         try:
-            collector = _Collector(session, tell)
-            with suppress(*[KeyboardInterrupt] * follow):
-                while follow:
-                    session.wait(lambda: collector.ask() and False, _EXPORT_EVERY_S)
-                    collector.export()
-                session.wait(
-                    lambda: collector.ask() or time.monotonic() > collector.progress_at + patience,
-                    inf,
-                )
+            collector = _Collector(session, on_change)
+            if follow:
+                with suppress(KeyboardInterrupt):
+                    collector.follow()
+            else:
+                session.wait(lambda: collector.ask() or collector.idle_s > timeout, inf)
             collector.export()
         except sqlite3.Error as error:
             raise TocsinError(f"{folder / 'collected'}: {error}") from None

@@ -13,20 +13,23 @@ import getpass
 import json
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from tocsin.deploy.signing import write_secret
 from tocsin.fleet.certificates import Identity
 from tocsin_edge.base.errors import TocsinError, located, suggest
 from tocsin_edge.base.files import write_atomically
-from tocsin_edge.base.schema import decode, encode
+from tocsin_edge.base.schema import decode, encode_sparse
 from tocsin_edge.fleet import topics
 from tocsin_edge.fleet.client import split_broker
 
+T = TypeVar("T")
+
 FORMAT = 1
 EVERYONE = "all"
-_INDEX, _OPERATOR = "fleet.json", "operator"
+_INDEX, _PUSHES, _OPERATOR = "fleet.json", "pushes.json", "operator"
 _BROKER = """\
 # Written by `tocsin fleet init`. Only holders of this fleet's certificates can connect.
 user {user}
@@ -62,6 +65,14 @@ class Index:
     gateways: dict[str, Member]
 
 
+@dataclass(frozen=True)
+class Pushes:
+    """The topics that each bundle takes up on the broker, so that they can be freed."""
+
+    format: int = FORMAT
+    blobs: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
 class Fleet:
     def __init__(self, folder: Path, index: Index) -> None:
         self.folder, self.broker, self.gateways = folder, index.broker, index.gateways
@@ -82,7 +93,7 @@ class Fleet:
         own = fleet.broker_config.parent
         write_secret(own / "broker.pem", authority.for_broker(host))
         write_secret(own / "authority.crt", authority.public_pem)
-        only_on = f" {host}" * (host in ("localhost", "127.0.0.1", "::1"))
+        only_on = f" {host}" if host in ("localhost", "127.0.0.1", "::1") else ""
         settings = {"user": getpass.getuser(), "port": port, "largest": topics.LARGEST_PACKET}
         text = _BROKER.format(folder=own.absolute(), only_on=only_on, **settings)
         write_secret(fleet.broker_config, text.encode())
@@ -93,14 +104,14 @@ class Fleet:
     def load(cls, folder: Path) -> "Fleet":
         if not (folder / _INDEX).is_file():
             raise TocsinError(f"{folder}: it is no fleet; use `tocsin fleet init`, or give --fleet")
-        with located(folder / _INDEX):
-            try:
-                stored = json.loads((folder / _INDEX).read_bytes())
-                if stored["format"] != FORMAT:
-                    raise TocsinError(f"it has format {stored['format']}; upgrade Tocsin")
-            except (ValueError, KeyError, TypeError):
-                raise TocsinError("it is damaged; restore it") from None
-            return cls(folder, decode(Index, stored))
+        return cls(folder, _read(Index, folder / _INDEX))
+
+    def load_pushes(self) -> Pushes:
+        path = self.folder / _PUSHES
+        return _read(Pushes, path) if path.exists() else Pushes()
+
+    def save_pushes(self, pushes: Pushes) -> None:
+        write_atomically(self.folder / _PUSHES, json.dumps(encode_sparse(pushes)).encode())
 
     def groups(self) -> set[str]:
         return {group for member in self.gateways.values() for group in member.groups}
@@ -163,8 +174,19 @@ class Fleet:
         write_atomically(
             self.broker_config.with_name("rights"), "\n".join([*rights, ""]).encode(), 0o600
         )
-        index = encode(Index(FORMAT, self.broker, self.gateways))
+        index = encode_sparse(Index(FORMAT, self.broker, self.gateways))
         write_atomically(self.folder / _INDEX, json.dumps(index, indent=2).encode())
+
+
+def _read(kind: type[T], path: Path) -> T:
+    with located(path):
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] != FORMAT:
+                raise TocsinError(f"it has format {stored['format']}; upgrade Tocsin")
+        except (ValueError, KeyError, TypeError):
+            raise TocsinError("it is damaged; restore it") from None
+        return decode(kind, stored)
 
 
 def _user_of(credentials: Path) -> str:

@@ -1,6 +1,5 @@
 """The host's connection to the broker, and what it has heard there."""
 
-import json
 import logging
 import secrets
 import time
@@ -14,15 +13,14 @@ from paho.mqtt.client import Client, MQTTMessage
 
 from tocsin.fleet.registry import Fleet
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.base.schema import decode
 from tocsin_edge.fleet import topics
 from tocsin_edge.fleet.client import new_client
-from tocsin_edge.fleet.heartbeat import Heartbeat
+from tocsin_edge.fleet.heartbeat import Heartbeat, unpack
 
 log = logging.getLogger(__name__)
 
 MISSED_BEATS = 3
-_PATIENCE_S = 20.0
+_TIMEOUT_S = 20.0
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ class Session:
             self._require(lambda: message.rc == 0 and message.is_published())  # noqa: B023
 
     def _require(self, done: Callable[[], bool]) -> None:
-        if not self.wait(lambda: bool(self._refusals) or done(), _PATIENCE_S) or self._refusals:
+        if not self.wait(lambda: bool(self._refusals) or done(), _TIMEOUT_S) or self._refusals:
             why = f"refused: {self._refusals[0]}" if self._refusals else "does not answer"
             raise TocsinError(
                 f"the broker at {self.fleet.broker} {why}; "
@@ -111,8 +109,8 @@ class Session:
         elif name in self.fleet.gateways and rest == ["status"]:
             left = getattr(message.properties, "MessageExpiryInterval", topics.STATUS_LIFE_S)
             try:
-                heartbeat = decode(Heartbeat, json.loads(message.payload))
-            except (ValueError, RecursionError, TocsinError):
+                heartbeat = unpack(bytes(message.payload), message.properties)
+            except (ValueError, TypeError, RecursionError, TocsinError):
                 log.warning("%s sent a heartbeat that this Tocsin cannot read", name)
             else:
                 age = max(topics.STATUS_LIFE_S - left, 0)

@@ -7,12 +7,10 @@ from typing import Any
 
 from tocsin.fleet.registry import Fleet
 from tocsin.fleet.session import MISSED_BEATS, Contact, connected
-from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.base.files import write_atomically
+from tocsin_edge.base.files import check_replaceable, write_atomically
 from tocsin_edge.base.text import printable
 from tocsin_edge.base.times import format_time
 from tocsin_edge.cli.status_text import roughly
-from tocsin_edge.core.portable.channels import Quality
 
 SILENT = "gateway-silent"
 _COLUMNS = ("Gateway", "Model", "Last contact", "Sensors", "Alarms")
@@ -31,6 +29,7 @@ class Gateway:
     shadow: dict[str, float] | None = None
     last_update: str | None = None
     channels: dict[str, str] = field(default_factory=dict)
+    values: dict[str, float] = field(default_factory=dict)
     ports_down: tuple[str, ...] = ()
 
     @property
@@ -40,31 +39,27 @@ class Gateway:
 
     @property
     def sensor_troubles(self) -> list[str]:
-        missing = [
-            f"{name} missing" for name, q in self.channels.items() if q == Quality.MISSING.value
-        ]
+        missing = [f"{name} missing" for name, q in self.channels.items() if q == "missing"]
         return [f"{port} unplugged" for port in self.ports_down] + missing
 
     def cells(self) -> list[str]:
         model = "none" if self.version is None else f"{self.version}, {self.engine}"
-        model += ", on trial" * self.on_trial
+        if self.on_trial:
+            model += ", on trial"
         if shadow := self.shadow:
             tally = f"{shadow.get('disagreed', 0):.0f} of {shadow.get('compared', 0):.0f}"
             model += f"; {shadow.get('version', 0):.0f} in shadow, disagreed on {tally}"
         if (self.last_update or "").startswith("refused"):
             model += "; an update was refused"
-        alarms = [a["alarm"] + " (acknowledged)" * bool(a.get("acknowledged")) for a in self.alarms]
+        names = (
+            a["alarm"] + (" (acknowledged)" if a.get("acknowledged") else "") for a in self.alarms
+        )
+        alarms = ", ".join(names) or "none"
         if self.last_contact_s is None:
-            return [self.name, "unknown", "never", "unknown", ", ".join(alarms)]
+            return [self.name, "unknown", "never", "unknown", alarms]
         sensors = ", ".join(self.sensor_troubles) or f"{len(self.channels)} reporting"
         sensors = sensors if self.online else f"was: {sensors}"
-        return [
-            self.name,
-            model,
-            f"{roughly(self.last_contact_s)} ago",
-            sensors,
-            ", ".join(alarms) or "none",
-        ]
+        return [self.name, model, f"{roughly(self.last_contact_s)} ago", sensors, alarms]
 
 
 def silence(contact: Contact | None) -> dict[str, Any]:
@@ -80,7 +75,7 @@ def _gateway(name: str, groups: tuple[str, ...], contact: Contact | None) -> Gat
     return Gateway(
         name,
         groups,
-        [vars(alarm) for alarm in beat.alarms] + [silence(contact)] * contact.silent,
+        [vars(alarm) for alarm in beat.alarms] + ([silence(contact)] if contact.silent else []),
         online=not contact.silent,
         last_contact_s=round(contact.age),
         version=beat.version,
@@ -88,7 +83,8 @@ def _gateway(name: str, groups: tuple[str, ...], contact: Contact | None) -> Gat
         on_trial=beat.on_trial,
         shadow=beat.shadow,
         last_update=updates[-1] if updates else None,
-        channels={channel: quality.value for channel, (_, quality) in beat.channels.items()},
+        channels={channel: quality for channel, (_, quality) in beat.channels.items()},
+        values=beat.details.values,
         ports_down=beat.ports_down,
     )
 
@@ -101,10 +97,8 @@ def gather(folder: Path) -> list[Gateway]:
 
 
 def table(gateways: list[Gateway]) -> str:
-    rows = [
-        list(_COLUMNS),
-        *([printable(c).replace("\n", "?") for c in g.cells()] for g in gateways),
-    ]
+    cells = ([printable(cell).replace("\n", "?") for cell in g.cells()] for g in gateways)
+    rows = [list(_COLUMNS), *cells]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
@@ -112,15 +106,9 @@ def table(gateways: list[Gateway]) -> str:
 def write_page(gateways: list[Gateway], path: Path) -> None:
     from jinja2 import Environment, PackageLoader
 
-    if path.exists() and path.suffix.lower() not in (".html", ".htm"):
-        raise TocsinError(f"{path}: it exists and is not a page; choose a name in .html")
-    template = Environment(loader=PackageLoader("tocsin.fleet"), autoescape=True).get_template(
-        "status.html"
-    )
-    written = format_time(int(time.time())).replace("T", " ").replace("Z", " UTC")
-    write_atomically(
-        path,
-        template.render(gateways=gateways, columns=_COLUMNS, written=written).encode(
-            errors="replace"
-        ),
-    )
+    check_replaceable(path, ".html", ".htm")
+    pages = Environment(loader=PackageLoader("tocsin.fleet"), autoescape=True)
+    now = format_time(int(time.time())).replace("T", " ").replace("Z", " UTC")
+    template = pages.get_template("status.html")
+    page = template.render(gateways=gateways, columns=_COLUMNS, written=now)
+    write_atomically(path, page.encode(errors="replace"))

@@ -53,7 +53,8 @@ def prepare(boot: Path, package: bytes, script: bytes, config: Config) -> Path:
     devices = [d for d in (*config.sensor, *config.output) if isinstance(d, SerialPort)]
     if any(device.port.name in _HEADER_UARTS for device in devices):  # a login prompt is on it
         cmdline = re.sub(rf"console=({'|'.join(_HEADER_UARTS)})\S* ?", "", cmdline)
-        settings += "\n[all]\nenable_uart=1\n" * (not re.search("^enable_uart=1", settings, re.M))
+        if not re.search("^enable_uart=1", settings, re.M):
+            settings += "\n[all]\nenable_uart=1\n"
     write_atomically(boot / PACKAGE, package)
     write_atomically(boot / SCRIPT, script)
     # cmdline.txt comes last, so that it never names a script that is not there.
@@ -95,7 +96,5 @@ def _with_command(text: str) -> str:
     settings["runcmd"] = settings.get("runcmd") or []
     settings["runcmd"].insert(0, _COMMAND)  # first, in case a later one reboots
     yaml.dump(settings, written)
-    return (
-        "#cloud-config\n" * (not written.getvalue().startswith("#cloud-config"))
-        + written.getvalue()
-    )
+    text = written.getvalue()
+    return text if text.startswith("#cloud-config") else "#cloud-config\n" + text

@@ -10,7 +10,7 @@ from tocsin.provision.deb import File, build_deb
 from tocsin.provision.libraries import gateway_files
 from tocsin.provision.site import site_files
 from tocsin_edge.base.errors import TocsinError, located
-from tocsin_edge.base.files import write_atomically
+from tocsin_edge.base.files import check_replaceable, write_atomically
 from tocsin_edge.bundles import install
 from tocsin_edge.bundles.ledger import Ledger
 from tocsin_edge.config import Config, load_config
@@ -41,14 +41,13 @@ def provision(
     config_path: Path, bundle: Path | None, output: Path | None, boot: Path | None
 ) -> Provisioned:
     config = load_config(config_path)
-    if output and output.exists() and output.suffix != ".deb":
-        raise TocsinError(f"{output}: it exists and is not a package; choose a name in .deb")
+    check_replaceable(output, ".deb")
     with located(config_path):
         notes = _review(config)
         files = {f"{_SHARED}/site/{name}": file for name, file in site_files(config_path).items()}
     if bundle:
         with located(bundle):
-            install.vet(content := install.read_bundle(bundle), config, Ledger(), heard=())
+            install.check_bundle(content := install.read_bundle(bundle), config, Ledger(), heard=())
         files[f"{_SHARED}/model.tocsin"] = File(content)
     files |= {path: File(content) for path, content in gateway_files()}
     files |= {path: File(_template(name), mode) for path, (name, mode) in _FIXED.items()}
@@ -73,12 +72,13 @@ def _review(config: Config) -> list[str]:
         raise TocsinError("there is nothing to read; add a [[sensor]]")
     for lack in config.unsupplied(None):
         raise TocsinError(lack)
-    pins = install.pins(config)
+    trust = install.trust_in(config)
     if config.fleet:
         new_client(config.fleet.broker, config.fleet.credentials)
-    notes = ["there is no [[output]], so nobody will hear an alarm"] * (not config.output)
-    notes += ["trusted_keys is empty, so no model can be installed"] * (not pins.keys)
-    notes += ["with no spare_keys, a lost key means a visit to the gateway"] * bool(
-        pins.keys and not pins.spares
-    )
-    return notes + ["it holds the gateway's fleet credentials; keep it secret"] * bool(config.fleet)
+    notes = {
+        "there is no [[output]], so nobody will hear an alarm": not config.output,
+        "trusted_keys is empty, so no model can be installed": not trust.keys,
+        "with no spare_keys, a lost key means a visit": trust.keys and not trust.spares,
+        "it holds the gateway's fleet credentials; keep it secret": config.fleet,
+    }
+    return [note for note, applies in notes.items() if applies]

@@ -1,0 +1,109 @@
+"""A default that is left out when writing is part of the format, so it can never change.
+
+When you add a stored field, give it a default and add its line here. Never change or remove a line.
+"""
+
+import dataclasses
+from typing import get_args, get_type_hints
+
+from tocsin.fleet.registry import Index, Pushes
+from tocsin_edge.base.schema import encode
+from tocsin_edge.bundles.ledger import Ledger
+from tocsin_edge.bundles.manifest import KINDS
+from tocsin_edge.fleet.heartbeat import Heartbeat
+from tocsin_edge.fleet.topics import Cursor, Offer
+
+FORMATS = KINDS | {"ledger": Ledger, "fleet": Index, "pushes": Pushes}
+FORMATS |= {"heartbeat": Heartbeat, "offer": Offer, "cursor": Cursor}
+
+DEFAULTS = {
+    "model.sites": [],
+    "model.parts": [],
+    "model.spec.inputs.channels.heartbeat": None,
+    "model.spec.inputs.channels.unit": None,
+    "model.spec.inputs.channels.counter": False,
+    "model.spec.inputs.features.window": 0.0,
+    "model.spec.inputs.features.lag": 0.0,
+    "model.spec.inputs.scale": {},
+    "model.spec.inputs.scale.datum": 0.0,
+    "model.spec.inputs.scale.lowest": 1.0,
+    "model.spec.inputs.scale.sign": 1.0,
+    "model.spec.alarms.severity": "warning",
+    "model.spec.forecast": None,
+    "model.spec.forecast.rise": None,
+    "model.spec.forecast.rise.scale.datum": 0.0,
+    "model.spec.forecast.rise.scale.lowest": 1.0,
+    "model.spec.forecast.rise.scale.sign": 1.0,
+    "model.spec.forecast.rise.slope": 1.0,
+    "model.spec.forecast.rise.intercept": 0.0,
+    "model.spec.forecast.rise.linear": False,
+    "model.spec.forecast.rise.blend": None,
+    "model.spec.forecast.rise.blend.share": 1.0,
+    "model.kind": "model",
+    "grader.sites": [],
+    "grader.parts": [],
+    "grader.kind": "grader",
+    "rollback.sites": [],
+    "rollback.parts": [],
+    "rollback.kind": "rollback",
+    "keys.sites": [],
+    "keys.parts": [],
+    "keys.kind": "keys",
+    "ledger.format": 1,
+    "ledger.models": [],
+    "ledger.models.on_trial": True,
+    "ledger.models.deaths": 0,
+    "ledger.models.boot": "",
+    "ledger.models.grades": False,
+    "ledger.shadow": None,
+    "ledger.shadow.entry.on_trial": True,
+    "ledger.shadow.entry.deaths": 0,
+    "ledger.shadow.entry.boot": "",
+    "ledger.shadow.entry.grades": False,
+    "ledger.shadow.compared": 0,
+    "ledger.shadow.disagreed": 0,
+    "ledger.grader": None,
+    "ledger.grader.on_trial": True,
+    "ledger.grader.deaths": 0,
+    "ledger.grader.boot": "",
+    "ledger.grader.grades": False,
+    "ledger.fault": None,
+    "ledger.versions": {},
+    "ledger.grader_versions": {},
+    "ledger.key_orders": {},
+    "ledger.keys": [],
+    "ledger.replaced": [],
+    "ledger.once_trusted": [],
+    "ledger.outcomes": {},
+    "fleet.gateways.groups": [],
+    "pushes.format": 1,
+    "pushes.blobs": {},
+    "heartbeat.latest.store": "",
+    "heartbeat.latest.alarms": 0,
+    "heartbeat.latest.readings": 0,
+    "heartbeat.details": {},
+    "heartbeat.details.values": {},
+    "cursor.store": "",
+    "cursor.alarms": 0,
+    "cursor.readings": 0,
+}
+
+
+def defaults(kind, place):
+    """Each default under a type, by its stored path."""
+    if not dataclasses.is_dataclass(kind):
+        for inner in get_args(kind):
+            yield from defaults(inner, place)
+        return
+    hints = get_type_hints(kind)
+    for field in dataclasses.fields(kind):
+        path = f"{place}.{field.metadata.get('key', field.name)}"
+        default = field.default_factory() if callable(field.default_factory) else field.default
+        if default is not dataclasses.MISSING:
+            yield path, encode(default, sparse=True)
+        yield from defaults(hints[field.name], path)
+
+
+def test_no_stored_default_has_changed_and_no_required_key_has_gained_one():
+    found = {path: value for name, kind in FORMATS.items() for path, value in defaults(kind, name)}
+    assert found == DEFAULTS
