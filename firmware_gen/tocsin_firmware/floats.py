@@ -43,3 +43,8 @@ def widen(limits: Any) -> Array:
     middle = (low + high) / 2
     wide = np.where(to_float32(middle) <= limits, middle, np.nextafter(middle, -np.inf))
     return np.where(limits == np.inf, np.inf, wide)
+
+
+def widen_range(low: Any, high: Any) -> tuple[Array, Array]:
+    """Return the least and largest doubles that round to within these limits."""
+    return -widen(np.negative(low)), widen(high)

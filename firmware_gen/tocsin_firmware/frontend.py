@@ -13,8 +13,7 @@ from tocsin_firmware.importers.registry import convert, importer_for
 from tocsin_firmware.ir import Forest, Model, accepted, every_stage, width_after
 from tocsin_firmware.verification.compare import Evidence
 from tocsin_firmware.verification.domain import find_domain
-from tocsin_firmware.verification.oracle import Oracle
-from tocsin_firmware.verification.synthetic_sample import stand_in_sample
+from tocsin_firmware.verification.oracle import Oracle, synthetic_sample
 
 # Checking costs rows times trees. These bound it, so that compile time is linear in model size.
 _MAX_ROWS = 100_000
@@ -29,7 +28,7 @@ def import_model(fitted: Any, table: Any) -> tuple[Model, Evidence]:
     if any(isinstance(label, np.ndarray) for label in oracle.classes or ()):
         raise CompileError(f"{type(fitted).__name__} with several targets is not supported")
     try:
-        sample = Sample(stand_in_sample(oracle) if table is None else table, oracle.names)
+        sample = Sample(synthetic_sample(oracle) if table is None else table, oracle.names)
     except TocsinError as error:
         raise CompileError(str(error)) from None
     _check_columns(sample, oracle)

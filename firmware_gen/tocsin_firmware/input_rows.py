@@ -68,9 +68,8 @@ def encode(table: Any, features: Sequence[str], categories: Categories, by_name:
         columns = list(matrix.T)
     rows = np.empty((len(columns[0]), len(features)), np.float32)
     for at, (column, name, known) in enumerate(zip(columns, features, categories, strict=True)):
-        rows[:, at] = (
-            to_float32(numbers(column, name)) if known is None else _codes(column, name, known)
-        )
+        values = numbers(column, name) if known is None else _codes(column, name, known)
+        rows[:, at] = to_float32(values)
     return rows
 
 

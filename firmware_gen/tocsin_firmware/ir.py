@@ -5,11 +5,11 @@ compares (`Forest`, `Lookup`, a `Pick`'s blank) rounds them to float32 first. Im
 this, passes rewrite it, and back ends read nothing else.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from math import inf, nan
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -30,6 +30,10 @@ class Pick:
     fill: float | None = None
     low: float = -inf
     high: float = inf
+
+    def clips(self) -> list[tuple[float, str]]:
+        """Return each finite limit, with the comparison that finds a value beyond it."""
+        return [clip for clip in ((self.low, "<"), (self.high, ">")) if abs(clip[0]) != inf]
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,25 @@ class Forest:
             splits = self.feature[nodes] >= 0
             nodes = np.column_stack([self.left[nodes[splits]], self.right[nodes[splits]]]).ravel()
             trees = np.repeat(trees[splits], 2)
+
+    def splits_by_level(self, start: Array | None = None) -> list[Array]:
+        return [nodes[self.feature[nodes] >= 0] for nodes, _ in self.levels(start)]
+
+    def leaves_reached(
+        self, rows: Array, roots: Array, in_set: Callable[[Array, Array], Array] | None = None
+    ) -> Array:
+        """Return each row's leaf in each of these trees. `in_set` takes members and values."""
+        leaves = np.tile(roots, len(rows))
+        walking = np.arange(len(leaves))
+        while len(walking := walking[self.feature[leaves[walking]] >= 0]):
+            nodes = leaves[walking]
+            value = rows[walking // len(roots), self.feature[nodes]]
+            left = value <= self.threshold[nodes]
+            if in_set:
+                left = np.where(self.member[nodes] < 0, left, in_set(self.member[nodes], value))
+            left = np.where(np.isnan(value), self.nan_left[nodes], left)
+            leaves[walking] = np.where(left, self.left[nodes], self.right[nodes])
+        return leaves.reshape(len(rows), -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +195,15 @@ class Model:
     def outputs(self) -> int:
         return len(self.classes) if self.classes else 1
 
+    def metadata(self) -> dict[str, Any]:
+        """Return what a caller must know of the inputs and outputs, as JSON values."""
+        named = zip(self.features, self.categories, strict=True)
+        return {
+            "features": list(self.features),
+            "classes": list(self.classes) if self.classes else None,
+            "categories": {name: list(known) for name, known in named if known is not None},
+        }
+
 
 def width_after(stages: Stages, width: int) -> int:
     for stage in stages:
@@ -222,7 +254,7 @@ def nodes_by_tree(forest: Forest) -> list[Array]:
 
 
 def largest_sum(forest: Forest) -> float:
-    """No output's sum of leaves can be further from zero."""
+    """Return a bound on how far from zero any output's sum of leaves can be."""
     largest = np.zeros(len(forest.roots))
     for nodes, trees in forest.levels():
         np.maximum.at(largest, trees, np.abs(forest.value[nodes]).max(axis=1))
@@ -230,5 +262,5 @@ def largest_sum(forest: Forest) -> float:
 
 
 def takes_everything(domain: Domain) -> bool:
-    """Categories aside."""
+    """Return whether no number is rejected. A category may still be."""
     return bool((domain.takes_nan & (domain.low == -inf) & (domain.high == inf)).all())

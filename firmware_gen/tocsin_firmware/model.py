@@ -11,7 +11,6 @@ from tocsin_edge.base.files import write_atomically
 from tocsin_edge.inference.predictors import Predict
 from tocsin_firmware import input_rows, ir, passes, storage
 from tocsin_firmware.backends.c.source import c_files
-from tocsin_firmware.backends.metadata import describe
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
 from tocsin_firmware.native import NativeCode
@@ -70,7 +69,7 @@ class CompiledModel:
     @property
     def categories(self) -> dict[str, list[str]]:
         """For each text input, its categories. Exported code takes an index in that list."""
-        return dict(describe(self.ir)["categories"])
+        return dict(self.ir.metadata()["categories"])
 
     def predict_proba(self, rows: Any) -> Array:
         """float32, a row for each row; NaN for one that the library rejects."""
@@ -91,9 +90,8 @@ class CompiledModel:
 
     def _outputs(self, rows: Any) -> Array:
         model = self.ir
-        return self._native.predict(
-            input_rows.encode(rows, model.features, model.categories, model.named)
-        )
+        encoded = input_rows.encode(rows, model.features, model.categories, model.named)
+        return self._native.predict(encoded)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy in another process builds its own native code."""

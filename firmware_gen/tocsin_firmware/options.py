@@ -29,6 +29,10 @@ class Options:
             raise CompileError(f"optimize={optimize!r} is unknown; {suggest(optimize, _GOALS)}")
         return cls(name, _GOALS[optimize])
 
+    @property
+    def for_microcontroller(self) -> bool:
+        return bool({"packing", "only_branches"} & self.optimisations)
+
     def rewrite(self, model: Model) -> Model:
         for name, rewrite in passes.PASSES.items():
             if name in self.optimisations:

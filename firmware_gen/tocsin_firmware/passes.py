@@ -10,19 +10,21 @@ from tocsin_firmware import ir
 from tocsin_firmware.floats import Array
 from tocsin_firmware.ir import TOLERANCE, Apply, Forest, Model, Stages
 
-NARROW_BITS = 31
-_WIDE_BITS = 52
+_NARROW_BITS, _WIDE_BITS = 31, 52
+
+
+def sum_bits(forest: Forest) -> int:
+    """Return the width of the whole numbers that hold a rounded forest's sums."""
+    return 32 if ir.largest_sum(forest) < 2.0**_NARROW_BITS else 64
 
 
 def each_forest(stages: Stages, rewrite: Callable[[Forest], Forest]) -> Stages:
-    return tuple(
-        ir.Parallel(tuple(each_forest(branch, rewrite) for branch in stage.branches))
-        if isinstance(stage, ir.Parallel)
-        else rewrite(stage)
-        if isinstance(stage, Forest)
-        else stage
-        for stage in stages
-    )
+    def rewritten(stage: ir.Stage) -> ir.Stage:
+        if isinstance(stage, ir.Parallel):
+            return ir.Parallel(tuple(each_forest(branch, rewrite) for branch in stage.branches))
+        return rewrite(stage) if isinstance(stage, Forest) else stage
+
+    return tuple(map(rewritten, stages))
 
 
 def round_leaves(model: Model, tolerance: float) -> Model:
@@ -41,7 +43,7 @@ def round_leaves(model: Model, tolerance: float) -> Model:
     def rounded(forest: Forest) -> Forest:
         trees = int(np.bincount(forest.output).max())
         exponent = ceil(log2(ir.largest_sum(forest) * 1.001 or 1.0))
-        unit = 2.0 ** (exponent - NARROW_BITS)
+        unit = 2.0 ** (exponent - _NARROW_BITS)
         if unit * sqrt(trees) / forest.divisor > allowed:
             unit = 2.0 ** (exponent - _WIDE_BITS)
         return replace(forest, value=np.rint(forest.value / unit), divisor=forest.divisor / unit)
@@ -66,12 +68,9 @@ def _decides_on_sums(stages: Stages) -> bool:
 def prune(forest: Forest) -> Forest:
     """A split whose two sides give the same value becomes a leaf."""
     feature, value = forest.feature.copy(), forest.value.copy()
-    for nodes, _ in reversed(list(forest.levels())):
-        nodes = nodes[feature[nodes] >= 0]
+    for nodes in reversed(forest.splits_by_level()):
         left, right = forest.left[nodes], forest.right[nodes]
-        same = (
-            (feature[left] < 0) & (feature[right] < 0) & (value[left] == value[right]).all(axis=1)
-        )
+        same = (feature[left] < 0) & (feature[right] < 0) & (value[left] == value[right]).all(1)
         feature[nodes[same]], value[nodes[same]] = -1, value[left[same]]
     return replace(forest, feature=feature, value=value)
 

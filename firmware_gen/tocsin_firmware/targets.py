@@ -60,9 +60,7 @@ def _load_readable(_: Files, model: Model, options: Options) -> Runner:
     """Users need no toolchain: the same program is run in its Python spelling."""
     module: dict[str, Any] = {}
     exec(_write_readable("readable-python", model, options)[f"{options.name}.py"], module)
-    return lambda rows: np.array([module["score"](row) for row in rows.tolist()]).reshape(
-        len(rows), -1
-    )
+    return lambda rows: np.vstack([module["score"](row) for row in rows.tolist()])
 
 
 TARGETS = {

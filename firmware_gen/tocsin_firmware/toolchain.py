@@ -25,17 +25,14 @@ _NO_LIBC = ("-nostdlib", "-Wl,-z,defs")
 
 
 def zig_cc(scratch: Path, *arguments: str | Path) -> None:
-    """Its cache goes in `scratch`: the usual one would keep a copy of every model for ever."""
+    """Run the C compiler. Its cache goes in `scratch`, or it would keep every model for ever."""
     caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(scratch))
     command = [Path(ziglang.__file__).with_name("zig"), "cc", *arguments]
-    done = subprocess.run(
-        command, capture_output=True, text=True, check=False, env=os.environ | caches
-    )
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | caches)
     if done.returncode:
         lines = done.stderr.splitlines() or [f"it stopped with status {done.returncode}"]
-        raise CompileError(
-            f"the C compiler failed: {next((s for s in lines if 'error' in s), lines[0])}"
-        )
+        reason = next((line for line in lines if "error" in line), lines[0])
+        raise CompileError(f"the C compiler failed: {reason}")
 
 
 def shared_library(source: bytes, target: str) -> bytes:

@@ -1,6 +1,7 @@
 """The ONNX back end. The graph takes `x`, float32 rows, and works in doubles as the C does."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from math import inf, nan
 from typing import Any
@@ -9,7 +10,6 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from tocsin_firmware import ir
-from tocsin_firmware.backends.metadata import describe
 from tocsin_firmware.floats import Array
 from tocsin_firmware.options import Options
 
@@ -33,12 +33,9 @@ def onnx_files(model: ir.Model, options: Options) -> dict[str, bytes]:
         [helper.make_tensor_value_info(output, FLOAT, ["rows", model.outputs])],
         graph.constants,
     )
-    proto = helper.make_model(
-        body, producer_name="tocsin", opset_imports=_OPSETS, ir_version=_IR_VERSION
-    )
-    helper.set_model_props(
-        proto, {key: json.dumps(value) for key, value in describe(model).items()}
-    )
+    proto = helper.make_model(body, opset_imports=_OPSETS, ir_version=_IR_VERSION)
+    proto.producer_name = "tocsin"
+    helper.set_model_props(proto, {k: json.dumps(value) for k, value in model.metadata().items()})
     return {f"{options.name}.onnx": proto.SerializeToString()}
 
 
@@ -52,16 +49,17 @@ class _Graph:
         names = []
         for value in inputs:
             if not isinstance(value, str):
-                self.constants.append(
-                    numpy_helper.from_array(np.asarray(value), f"c{len(self.constants)}")
-                )
-                value = self.constants[-1].name
+                array, value = np.asarray(value), f"c{len(self.constants)}"
+                self.constants.append(numpy_helper.from_array(array, value))
             names.append(value)
         self.nodes.append(helper.make_node(kind, names, [f"v{len(self.nodes)}"], **attributes))
         return f"v{len(self.nodes) - 1}"
 
     def columns(self, v: str, which: Any) -> str:
         return self.op("Gather", v, np.asarray(which, np.int64), axis=1)
+
+    def joined(self, parts: Iterable[str]) -> str:
+        return self.op("Concat", *parts, axis=1)
 
     def rounded(self, v: str) -> str:
         return self.op("Cast", self.op("Cast", v, to=FLOAT), to=DOUBLE)
@@ -76,9 +74,7 @@ class _Graph:
         beyond = self.op("Or", self.op("Less", v, low), self.op("Greater", v, high))
         outside = self.op("Or", beyond, self.op("And", self.is_nan(v), ~domain.takes_nan))
         flags = [self.op("Cast", outside, to=DOUBLE), *(self.lookup(r, v) for r in domain.refusals)]
-        return self.op(
-            "Greater", self.op("ReduceMax", self.op("Concat", *flags, axis=1), axes=[1]), 0.0
-        )
+        return self.op("Greater", self.op("ReduceMax", self.joined(flags), axes=[1]), 0.0)
 
     def chain(self, stages: ir.Stages, v: str, width: int) -> str:
         for stage in stages:
@@ -100,9 +96,7 @@ class _Graph:
                 case ir.Tally():
                     v = self.tally(stage.start, v)
                 case ir.Parallel():
-                    v = self.op(
-                        "Concat", *(self.chain(b, v, width) for b in stage.branches), axis=1
-                    )
+                    v = self.joined(self.chain(branch, v, width) for branch in stage.branches)
             width = ir.width_after((stage,), width)
         return v
 
@@ -111,14 +105,11 @@ class _Graph:
         if any(pick.blank for pick in picks):
             low, high = np.array([pick.blank or (inf, -inf) for pick in picks]).T
             seen = self.rounded(v)
-            blank = self.op(
-                "And", self.op("GreaterOrEqual", seen, low), self.op("LessOrEqual", seen, high)
-            )
-            v = self.op("Where", blank, [pick.blank_as for pick in picks], v)
+            bounds = self.op("GreaterOrEqual", seen, low), self.op("LessOrEqual", seen, high)
+            v = self.op("Where", self.op("And", *bounds), [pick.blank_as for pick in picks], v)
         if any(pick.fill is not None for pick in picks):
-            v = self.op(
-                "Where", self.is_nan(v), [nan if p.fill is None else p.fill for p in picks], v
-            )
+            fills = [nan if pick.fill is None else pick.fill for pick in picks]
+            v = self.op("Where", self.is_nan(v), fills, v)
         lows, highs = [pick.low for pick in picks], [pick.high for pick in picks]
         for beyond, limits in (("Less", lows), ("Greater", highs)):
             if np.isfinite(limits).any():
@@ -137,9 +128,8 @@ class _Graph:
 
     def lookup(self, lookup: ir.Lookup, v: str) -> str:
         value = self.rounded(self.columns(v, lookup.source))
-        row = self.op(
-            "Where", self.is_nan(value), np.int64(-1), self.count_below(lookup.edges, value)
-        )
+        below = self.count_below(lookup.edges, value)
+        row = self.op("Where", self.is_nan(value), np.int64(-1), below)
         return self.op("Gather", lookup.rows, row)
 
     def linear(self, stage: ir.Linear, v: str) -> str:
@@ -156,9 +146,8 @@ class _Graph:
                 return self.op("Div", 1.0, self.op("Add", 1.0, self.op("Exp", self.op("Neg", v))))
             case ir.Apply.NORMALISE:
                 total = self.op("ReduceSum", v, [1])
-                return self.op(
-                    "Where", self.op("Equal", total, 0.0), 1 / width, self.op("Div", v, total)
-                )
+                is_zero = self.op("Equal", total, 0.0)
+                return self.op("Where", is_zero, 1 / width, self.op("Div", v, total))
             case ir.Apply.WINNER:
                 return self.op("Gather", np.eye(width), self.op("ArgMax", v, axis=1, keepdims=0))
         return self.op(function.value.capitalize(), v)
@@ -231,6 +220,4 @@ class _Graph:
             parts.append(self.op("Cast", self.op("Gather", table, code), to=DOUBLE))
             feature[mine], threshold[mine] = width + column, 0.5
             width += len(members)
-        return replace(forest, feature=feature, threshold=threshold), self.op(
-            "Concat", *parts, axis=1
-        )
+        return replace(forest, feature=feature, threshold=threshold), self.joined(parts)

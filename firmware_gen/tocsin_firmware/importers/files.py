@@ -11,17 +11,15 @@ from tocsin_firmware.errors import CompileError
 MAX_FILE_BYTES = 2 << 30
 _PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")  # joblib may compress one
 _LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm")
+_SCORES = "sklearn.feature_selection."
 _HARMLESS = {
     "collections.OrderedDict",
     "collections.defaultdict",
     "functools.partial",
     "numpy.dtype",
     "scipy.interpolate._interpolate.interp1d",
-    "sklearn.feature_selection._univariate_selection.chi2",
-    "sklearn.feature_selection._univariate_selection.f_classif",
-    "sklearn.feature_selection._univariate_selection.f_regression",
-    "sklearn.feature_selection._mutual_info.mutual_info_classif",
-    "sklearn.feature_selection._mutual_info.mutual_info_regression",
+    *(f"{_SCORES}_univariate_selection.{name}" for name in ("chi2", "f_classif", "f_regression")),
+    *(f"{_SCORES}_mutual_info.mutual_info_{task}" for task in ("classif", "regression")),
     "sklearn.utils.validation.check_array",
 }
 
@@ -62,11 +60,9 @@ def _xgboost(path: Path) -> Any:
     booster = xgboost.Booster(model_file=content)
     kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
     # Loaded as the estimator that saved it, it would stop at its best iteration.
-    return (
-        booster[: booster.best_iteration + 1]
-        if kind and booster.attr("best_iteration")
-        else booster
-    )
+    if kind and booster.attr("best_iteration"):
+        return booster[: booster.best_iteration + 1]
+    return booster
 
 
 def _lightgbm(path: Path) -> Any:

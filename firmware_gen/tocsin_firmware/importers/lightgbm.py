@@ -30,19 +30,11 @@ def _objective(booster: Any) -> list[str]:
     return found[1].split() if found else ["custom"]
 
 
-def booster_classes(booster: Any) -> Array | None:
-    if _objective(booster)[0] not in _CLASSIFIERS:
-        return None
-    return np.arange(max(booster.num_model_per_iteration(), 2))
-
-
-def booster_names(booster: Any) -> list[str] | None:
-    names = booster.feature_name()
-    return None if names[0] == "Column_0" else list(names)
-
-
-def booster_width(booster: Any) -> int:
-    return int(booster.num_feature())
+def booster_signature(booster: Any) -> tuple[Any, Any, int]:
+    """Return its classes or None, the names of its inputs, and their number."""
+    classes = range(max(booster.num_model_per_iteration(), 2))
+    classifies = _objective(booster)[0] in _CLASSIFIERS
+    return classes if classifies else None, booster.feature_name(), booster.num_feature()
 
 
 def booster_recoding(booster: Any, table: Any = None) -> Recoding:
@@ -61,15 +53,9 @@ def booster_answer(booster: Any, table: Any) -> Array:
     return np.asarray(booster.predict(table))
 
 
-def estimator(model: Any, view: View) -> Imported:
-    return _imported(model, model.booster_, view, hasattr(model, "predict_proba"))
-
-
-def booster(model: Any, view: View) -> Imported:
-    return _imported(model, model, view, booster_classes(model) is not None)
-
-
-def _imported(model: Any, trees: Any, view: View, classifies: bool) -> Imported:
+def boosted_trees(model: Any, view: View) -> Imported:
+    trees = getattr(model, "booster_", model)
+    classifies = bool(booster_signature(trees)[0]) if trees is model else hasattr(model, "classes_")
     text = trees.model_to_string()  # up to the best iteration, as its own `predict` goes
     if re.search(r"^is_linear=1", text, re.MULTILINE):
         raise unsupported(model, "linear_tree=True")
@@ -78,10 +64,8 @@ def _imported(model: Any, trees: Any, view: View, classifies: bool) -> Imported:
     link = _link(model, _objective(trees), trees.num_model_per_iteration(), classifies)
     text, zero_is_missing = _with_zero_as_nan(text)
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "model.txt").write_bytes(text.encode())
-        library = from_treelite(
-            lambda: treelite.frontend.load_lightgbm_model(Path(folder, "model.txt"))
-        )
+        (path := Path(folder, "model.txt")).write_bytes(text.encode())
+        library = from_treelite(lambda: treelite.frontend.load_lightgbm_model(path))
     reading = Reading(
         convert=lambda values: np.where(np.abs(values) <= _ZERO, 0.0, values),
         missing=(0.0, 0.0),

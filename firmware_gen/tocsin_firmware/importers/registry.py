@@ -11,7 +11,7 @@ from tocsin_firmware.errors import CompileError
 from tocsin_firmware.importers import lightgbm, torch, xgboost
 from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported
-from tocsin_firmware.importers.sklearn import calibration, ensembles, linear, mlp, trees
+from tocsin_firmware.importers.sklearn import ensembles, linear, trees
 from tocsin_firmware.importers.sklearn.transformers import kind_of, pipeline_steps, transformed
 
 Importer = Callable[[Any, View], Imported]
@@ -52,28 +52,28 @@ IMPORTERS: dict[str, Importer] = {
     "sklearn.LogisticRegression": linear.logistic,
     "sklearn.LogisticRegressionCV": linear.logistic,
     **{f"sklearn.{name}": linear.regression for name in _LINEAR.split()},
-    **dict.fromkeys(trees.TREES, trees.tree),
+    **dict.fromkeys(trees.TREES, trees.forest),
     **_both("sklearn.RandomForest", trees.forest),
     **_both("sklearn.ExtraTrees", trees.forest),
     **_both("sklearn.GradientBoosting", trees.gradient_boosting),
     **_both("sklearn.HistGradientBoosting", trees.histogram_boosting),
-    **_both("sklearn.MLP", mlp.perceptron),
+    **_both("sklearn.MLP", linear.perceptron),
     **_both("sklearn.Voting", partial(ensembles.voting, convert)),
     **_both("sklearn.Bagging", partial(ensembles.bagging, convert)),
     **_both("sklearn.Stacking", partial(ensembles.stacking, convert)),
     "sklearn.AdaBoostClassifier": partial(ensembles.adaboost_classifier, convert),
     "sklearn.AdaBoostRegressor": partial(ensembles.adaboost_regressor, convert),
-    "sklearn.CalibratedClassifierCV": partial(calibration.calibrated, convert),
+    "sklearn.CalibratedClassifierCV": partial(ensembles.calibrated, convert),
     "sklearn.LinearSVC": linear.by_sign,  # what CalibratedClassifierCV calibrates by default
     "sklearn.FrozenEstimator": partial(ensembles.wrapped, "estimator", convert),
     "sklearn.GridSearchCV": partial(ensembles.wrapped, "best_estimator_", convert),
     "sklearn.RandomizedSearchCV": partial(ensembles.wrapped, "best_estimator_", convert),
-    **_both("lightgbm.LGBM", lightgbm.estimator),
-    "lightgbm.Booster": lightgbm.booster,
+    **_both("lightgbm.LGBM", lightgbm.boosted_trees),
+    "lightgbm.Booster": lightgbm.boosted_trees,
     **_both("xgboost.XGB", xgboost.estimator),
     **_both("xgboost.XGBRF", xgboost.estimator),
     "xgboost.Booster": xgboost.booster,
-    "tocsin.AnnealedPerceptron": mlp.perceptron,
+    "tocsin.AnnealedPerceptron": linear.perceptron,
     "tocsin.FeedForward": torch.network,
     "tocsin.KolmogorovArnold": torch.network,
 }

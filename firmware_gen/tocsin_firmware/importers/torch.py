@@ -51,9 +51,8 @@ def network(model: Any, view: View) -> Imported:
             raise unsupported(model, f"a {type(layer).__name__} layer")
         stage = _LAYERS[kind_of(layer)](layer)
         if isinstance(stage, Linear) and stages and isinstance(last := stages[-1], Linear):
-            stages[-1] = linear(
-                last.weights @ stage.weights, last.bias @ stage.weights + stage.bias
-            )
+            bias = last.bias @ stage.weights + stage.bias
+            stages[-1] = linear(last.weights @ stage.weights, bias)
         elif stage is not None:
             stages.append(stage)
     first, *rest = stages

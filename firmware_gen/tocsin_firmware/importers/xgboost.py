@@ -10,32 +10,22 @@ import numpy as np
 import treelite
 
 from tocsin_firmware.errors import CompileError
-from tocsin_firmware.floats import Array
+from tocsin_firmware.floats import Array, to_float32
 from tocsin_firmware.importers import xgboost_rounding
 from tocsin_firmware.importers.folding.categories import Recoding, categorical_columns
 from tocsin_firmware.importers.folding.forests import fold
-from tocsin_firmware.importers.folding.library_forest import (
-    Reading,
-    from_treelite,
-    single_precision,
-)
+from tocsin_firmware.importers.folding.library_forest import Reading, from_treelite
 from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported, logit_link, unsupported
 from tocsin_firmware.input_rows import is_frame
 from tocsin_firmware.ir import Apply, Stages
 
 _CLASSIFIERS = ("binary:logistic", "multi:softprob", "multi:softmax")
+_PLAIN = ("squarederror", "squaredlogerror", "pseudohubererror", "absoluteerror", "quantileerror")
 _LINKS: dict[str, Stages] = {
-    "reg:squarederror": (),
-    "reg:squaredlogerror": (),
-    "reg:pseudohubererror": (),
-    "reg:absoluteerror": (),
-    "reg:quantileerror": (),
-    "reg:logistic": (Apply.SIGMOID,),
-    "binary:logistic": (Apply.SIGMOID,),
-    "count:poisson": (Apply.EXP,),
-    "reg:gamma": (Apply.EXP,),
-    "reg:tweedie": (Apply.EXP,),
+    **{f"reg:{name}": () for name in _PLAIN},
+    **dict.fromkeys(("reg:logistic", "binary:logistic"), (Apply.SIGMOID,)),
+    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), (Apply.EXP,)),
 }
 
 
@@ -43,19 +33,12 @@ def _learner(booster: Any) -> Any:
     return json.loads(booster.save_config())["learner"]
 
 
-def booster_classes(booster: Any) -> Array | None:
+def booster_signature(booster: Any) -> tuple[Any, Any, int]:
+    """Return its classes or None, the names of its inputs or None, and their number."""
     learner = _learner(booster)
-    if learner["objective"]["name"] not in _CLASSIFIERS:
-        return None
-    return np.arange(max(int(learner["learner_model_param"]["num_class"]), 2))
-
-
-def booster_names(booster: Any) -> list[str] | None:
-    return list(booster.feature_names) if booster.feature_names else None
-
-
-def booster_width(booster: Any) -> int:
-    return int(booster.num_features())
+    classes = range(max(int(learner["learner_model_param"]["num_class"]), 2))
+    classifies = learner["objective"]["name"] in _CLASSIFIERS
+    return classes if classifies else None, booster.feature_names or None, booster.num_features()
 
 
 def booster_recoding(booster: Any, table: Any = None) -> Recoding:
@@ -110,7 +93,7 @@ def estimator(model: Any, view: View) -> Imported:
 
 
 def booster(model: Any, view: View) -> Imported:
-    return _imported(model, model, view, nan, booster_classes(model) is not None)
+    return _imported(model, model, view, nan, bool(booster_signature(model)[0]))
 
 
 def _imported(model: Any, trees: Any, view: View, missing: float, classifies: bool) -> Imported:
@@ -127,7 +110,7 @@ def _imported(model: Any, trees: Any, view: View, missing: float, classifies: bo
         library = from_treelite(lambda: treelite.frontend.from_xgboost_json(json.dumps(saved)))
     else:
         library = from_treelite(lambda: treelite.frontend.from_xgboost(trees))
-    marker = float(single_precision(np.array(missing)))
+    marker = float(to_float32(missing))
     reading = Reading(missing=None if isnan(missing) else (marker, marker), absent=nan)
     link = logit_link(len(library.forest.bias)) if classifies else _LINKS[objective]
     starts = library.forest.bias

@@ -16,6 +16,7 @@ from tocsin_firmware.verification.compare import Evidence, verify
 
 BAUDS = (1200, 2400, 4800, 9600, 19200, 38400, 57600, 115200, 250000, 1000000)
 _MAX_ROWS = 4000
+_ARDUINO_FILES = "TocsinNode/library.properties", "TocsinNode/examples/Node/Node.ino"
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def build(plan: Plan, evidence: Evidence, board: Board, baud: int = 9600) -> Fir
 def usage(footprint: Footprint, board: Board) -> str:
     pairs = ((footprint.flash, board.flash, "flash"), (footprint.ram, board.ram, "RAM"))
     parts = (f"{used:,}{f' of {room:,}' if room else ''} bytes of {of}" for used, room, of in pairs)
-    return "about " * (not footprint.measured) + " and ".join(parts)
+    return ("" if footprint.measured else "about ") + " and ".join(parts)
 
 
 def _library(library: Library, board: Board, _baud: int) -> tuple[Files, Footprint]:
@@ -62,11 +63,7 @@ def _library(library: Library, board: Board, _baud: int) -> tuple[Files, Footpri
 
 def _arduino(library: Library, board: Board, baud: int) -> tuple[Files, Footprint]:
     files = {f"TocsinNode/src/{name}": content for name, content in library.files.items()}
-    for path in (
-        "TocsinNode/library.properties",
-        "TocsinNode/examples/Node/Node.ino",
-        "platformio.ini",
-    ):
+    for path in (*_ARDUINO_FILES, "platformio.ini"):
         files[path] = render(path.rpartition("/")[2], board=board, baud=baud)
     return files, estimate(library, board)
 

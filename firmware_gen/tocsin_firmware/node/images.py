@@ -10,13 +10,7 @@ from tocsin_firmware.node.boards import Board
 
 _LOADED = 1
 _RAM_ORIGIN = 0x20000000
-_FLAGS = (
-    "-Os",
-    "-ffunction-sections",
-    "-fdata-sections",
-    "-Wl,--gc-sections,-e,on_reset",
-    "-fno-unwind-tables",
-)
+_FLAGS = "-Os -ffunction-sections -fdata-sections -Wl,--gc-sections,-e,on_reset -fno-unwind-tables"
 
 
 @dataclass(frozen=True)
@@ -27,10 +21,7 @@ class Image:
 
     @classmethod
     def of(cls, elf: bytes) -> "Image":
-        (table,), (size, count) = (
-            struct.unpack_from("<I", elf, 28),
-            struct.unpack_from("<2H", elf, 42),
-        )
+        table, size, count = struct.unpack_from("<I10x2H", elf, 28)
         headers = [struct.unpack_from("<6I", elf, table + at * size) for at in range(count)]
         loaded = [header[1:] for header in headers if header[0] == _LOADED]
         stored = sorted((at, elf[start : start + size]) for start, _, at, size, _ in loaded if size)
@@ -41,7 +32,7 @@ class Image:
         return cls(elf, flash, ram)
 
     def hex(self, origin: int) -> bytes:
-        """In Intel's format."""
+        """Return the flash as an Intel HEX file."""
         records = []
         for at in range(0, len(self.flash), 16):
             page, offset = divmod(origin + at, 1 << 16)
@@ -63,12 +54,6 @@ def link(sources: dict[str, bytes], board: Board) -> Image:
         for file, content in sources.items():
             (folder / file).write_bytes(content)
         code = [folder / file for file in sources if file.endswith(".c")]
-        flags: tuple[str | Path, ...] = (
-            *board.target,
-            *toolchain.FLAGS,
-            *_FLAGS,
-            "-T",
-            folder / "image.ld",
-        )
-        toolchain.zig_cc(folder, *flags, *code, "-o", folder / "image.elf")
-        return Image.of((folder / "image.elf").read_bytes())
+        flags = (*board.target, *toolchain.FLAGS, *_FLAGS.split())
+        toolchain.zig_cc(folder, *flags, "-T", folder / "image.ld", *code, "-o", folder / "elf")
+        return Image.of((folder / "elf").read_bytes())

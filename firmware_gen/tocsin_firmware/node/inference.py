@@ -1,7 +1,5 @@
 """A run's model in a node's C, where doubles may be done in software and tables are in flash."""
 
-from math import inf
-
 import numpy as np
 
 from tocsin_firmware import ir
@@ -120,17 +118,13 @@ class Inference:
 
 def _only_fills(stage: ir.Select) -> Array | None:
     fills = [pick.fill for pick in stage.picks]
-    plain = all(
-        (p.source, p.blank, p.low, p.high) == (at, None, -inf, inf)
-        for at, p in enumerate(stage.picks)
-    )
+    plain = all(p.source == at and not (p.blank or p.clips()) for at, p in enumerate(stage.picks))
     return np.array(fills) if plain and None not in fills else None
 
 
 def _picked(pick: ir.Pick, value: str) -> str:
     if pick.fill is not None:
         value = f"filled({value}, {real(pick.fill)})"
-    for limit, function in ((pick.low, "real_max"), (pick.high, "real_min")):
-        if abs(limit) != inf:
-            value = f"{function}({value}, {real(limit)})"
+    for limit, beyond in pick.clips():
+        value = f"real_{'max' if beyond == '<' else 'min'}({value}, {real(limit)})"
     return value

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cached_property
 from math import factorial, log
 from typing import Any
 
@@ -20,18 +20,7 @@ from tocsin_firmware.node.py2c.values import real
 
 HEADER, SOURCE = "tocsin_node.h", "tocsin_node.c"
 _MIN_TOKEN, _MAX_TOKEN = 35, 250  # the first holds a time with microseconds and an offset
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    packages = (str(__package__), str(text.__package__))
-    loader = jinja2.ChoiceLoader(
-        [
-            *map(jinja2.PackageLoader, packages),
-            jinja2.PackageLoader("tocsin_firmware.node", "boards"),
-        ]
-    )
-    return text._environment().overlay(loader=loader)
+_LOADERS = [jinja2.PackageLoader(str(__package__), folder) for folder in ("templates", "boards")]
 
 
 def render(template: str, **values: Any) -> bytes:
@@ -40,7 +29,7 @@ def render(template: str, **values: Any) -> bytes:
         "log_terms": [2 / (2 * k + 1) for k in range(10)],
         "exp_terms": [1 / factorial(k) for k in range(13)],
     }
-    found = _environment().get_template(template)
+    found = text.environment(*_LOADERS).get_template(template)
     return found.render(real=real, reals=reals, **maths, **values).encode()
 
 
@@ -93,7 +82,7 @@ def status_fields(plan: Plan) -> list[str]:
     names = [channel.name for channel in plan.spec.inputs.channels]
     for name in set(own) & set(names):
         raise CompileError(f"the status line has its own field {name!r}; rename that column")
-    return [*own, *names, *[TIME_FIELD] * plan.simulated]
+    return [*own, *names, *([TIME_FIELD] if plan.simulated else [])]
 
 
 def _flags(each: Iterable[bool]) -> int:

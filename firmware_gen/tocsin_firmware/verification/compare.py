@@ -17,6 +17,8 @@ _SENSITIVE = (
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    """Rows, and the training library's answers to them."""
+
     rows: Array  # float32; the user's own come first
     answers: Array  # NaN where the library rejects the row
     given: int
@@ -34,12 +36,8 @@ class Evidence:
             return self
         given, made = min(self.given, most // 4), len(self.rows) - self.given
         random = np.random.default_rng(0)
-        kept = np.concatenate(
-            [
-                np.linspace(0, self.given - 1, given).astype(int),
-                self.given + random.choice(made, min(made, most - given), replace=False),
-            ]
-        )
+        others = self.given + random.choice(made, min(made, most - given), replace=False)
+        kept = np.concatenate([np.linspace(0, self.given - 1, given).astype(int), others])
         return replace(self, rows=self.rows[kept], answers=self.answers[kept], given=given)
 
 
@@ -58,7 +56,8 @@ def verify(
     origin = "of the sample" if first < evidence.given else "made to verify it"
     inputs = zip(model.features[:8], evidence.rows[first], strict=False)
     shown = ", ".join(f"{name}={value!s}" for name, value in inputs)
-    shown += ", ..." * (len(model.features) > 8)
+    if len(model.features) > 8:
+        shown += ", ..."
     raise CompileError(
         f"the compiled {target} differs from the library on {len(wrong)} of {len(got)} rows: it "
         f"gives {_brief(got[first])} for {_brief(wanted[first])} on a row {origin} ({shown})"

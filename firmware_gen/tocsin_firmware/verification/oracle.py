@@ -5,28 +5,33 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
 from tocsin_firmware.importers import lightgbm, xgboost
+from tocsin_firmware.importers.folding.sample import default_names
 from tocsin_firmware.importers.sklearn.transformers import kind_of
 from tocsin_firmware.ir import Label
 
+_SYNTHETIC_ROWS = 64
 _BOOSTERS = {"xgboost.Booster": xgboost, "lightgbm.Booster": lightgbm}
 
 
 class Oracle:
+    """A fitted model of any library, behind one interface."""
+
     def __init__(self, fitted: Any) -> None:
         self._fitted = fitted
         self._library = library = _BOOSTERS.get(kind_of(fitted))
         if library:
-            classes = library.booster_classes(fitted)
-            self.names, self.width = library.booster_names(fitted), library.booster_width(fitted)
+            classes, self.names, self.width = library.booster_signature(fitted)
         else:
             classes = getattr(fitted, "classes_", None)
             self.names = getattr(fitted, "feature_names_in_", None)
             self.width = getattr(fitted, "n_features_in_", None)
-            if self.names is not None and self.names[0] == "Column_0":  # LightGBM's word for none
-                self.names = None
+        if self.names is not None and self.names[0] == "Column_0":  # LightGBM's word for none
+            self.names = None
         self.classes: tuple[Label, ...] | None = None
         if classes is not None:
             self.classes = tuple(c.item() if isinstance(c, np.generic) else c for c in classes)
@@ -49,3 +54,19 @@ class Oracle:
         found = np.asarray(found, np.float64).reshape(len(table), -1)
         is_binary = self.classes is not None and len(self.classes) == 2
         return np.hstack([1 - found, found]) if is_binary and found.shape[1] == 1 else found
+
+
+def synthetic_sample(oracle: Oracle) -> Any:
+    """Make up a sample of doubles, as most records are, for a model that comes with none."""
+    if oracle.width is None:
+        raise CompileError("the model does not say what its inputs are; give a sample of its rows")
+    random = np.random.default_rng(0)
+    matrix = random.normal(size=(_SYNTHETIC_ROWS, oracle.width)).round(1)
+    trained = oracle.categories()
+    if oracle.names is None and not trained:
+        return matrix
+    names = default_names(oracle.width) if oracle.names is None else oracle.names
+    columns = list(matrix.T)
+    for at, known in trained.items():
+        columns[at] = [known[row % len(known)] for row in range(_SYNTHETIC_ROWS)]
+    return pl.DataFrame(dict(zip(map(str, names), columns, strict=True)))

@@ -50,18 +50,16 @@ def ending(stages: ir.Stages) -> Ending | None:
             return None
     scale, largest = log2(e) if softmax else 1.0, ir.largest_sum(forest)
     reach = scale * (largest / abs(forest.divisor) + max(abs(bias) for _, _, bias in scores))
-    if largest >= 2.0**passes.NARROW_BITS or forest.divisor < 0 or not 1e-20 < reach < 1e20:
+    if passes.sum_bits(forest) > 32 or forest.divisor < 0 or not 1e-20 < reach < 1e20:
         return None
-    places = floor(
-        min(log2(2**30 / reach), log2(forest.divisor / scale), 30 if softmax else np.inf)
-    )
+    most = 30 if softmax else np.inf
+    places = floor(min(log2(2**30 / reach), log2(forest.divisor / scale), most))
     if softmax and places < _MIN_PLACES:
         return None
     scale *= 2.0**places
     whole = [(source, sign, round(bias * scale)) for source, sign, bias in scores]
-    return Ending(
-        forest, whole, min(round(scale / forest.divisor * 2**32), 2**32 - 1), places, softmax
-    )
+    factor = min(round(scale / forest.divisor * 2**32), 2**32 - 1)
+    return Ending(forest, whole, factor, places, softmax)
 
 
 def _is_complement(stage: ir.Linear) -> bool:

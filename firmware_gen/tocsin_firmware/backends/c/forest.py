@@ -1,21 +1,17 @@
 """One `Forest` stage as a C function, in the quickest layout that stays within a size limit."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from tocsin_firmware import ir, passes
 from tocsin_firmware.backends.c import branches, keys, text
 from tocsin_firmware.backends.c.masks import WORD_BITS, plan_blocks, plan_lanes
+from tocsin_firmware.backends.c.packed import pack
+from tocsin_firmware.backends.c.text import Layout
 from tocsin_firmware.backends.c.walk import plan_walk
 from tocsin_firmware.backends.forest_layout.bitvector import Traffic, outputs_in, steps_table
-from tocsin_firmware.backends.forest_layout.cost_model import (
-    Choice,
-    Costs,
-    choose,
-    worthwhile_boxes,
-)
+from tocsin_firmware.backends.forest_layout.cost_model import Choice, Costs, choose
 from tocsin_firmware.floats import Array
 from tocsin_firmware.options import Options
 
@@ -39,33 +35,25 @@ COSTS = Costs(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
-    tables: dict[str, Array]
-    facts: dict[str, Any]  # for the template
-
-    @property
-    def size(self) -> int:
-        return sum(table.nbytes for table in self.tables.values())
-
-
 def plain_size(forest: ir.Forest) -> int:
     """An array of nodes with four 32-bit fields, and a table for leaves of several values."""
-    return len(forest.feature) * 16 + (forest.width > 1) * 4 * forest.width * int(
-        (forest.feature < 0).sum()
-    )
+    leaf_values = forest.width * int((forest.feature < 0).sum()) if forest.width > 1 else 0
+    return 16 * len(forest.feature) + 4 * leaf_values
 
 
-def forest_function(name: str, forest: ir.Forest, layout: Layout) -> str:
-    """Defines `static void NAME(const float *x, double *out)`, and the tables of any boxes."""
-    return text.render("forest.c", name=name, forest=forest, tables=layout.tables, **layout.facts)
+def small_layout(forest: ir.Forest, options: Options) -> Layout:
+    """Lay out a forest with no sets for a microcontroller: in the fewest bytes, or instructions."""
+    if "packing" in options.optimisations or len([*forest.levels()]) > branches.MAX_DEPTH:
+        return pack(forest)
+    return branches.for_microcontroller(forest)
 
 
 def choose_layout(forest: ir.Forest, inputs: int, options: Options) -> Layout:
+    """Lay out `static void NAME(const float *x, double *out)`, with the tables of any boxes."""
     traffic, room = Traffic.of(forest), MAX_GROWTH * plain_size(forest)
     choice = choose(traffic, COSTS, options.optimisations)
     cost = choice.cost + _TABLES_LATENCY
-    boxes = worthwhile_boxes(forest.boxes, inputs, cost, COSTS) * ("boxes" in options.optimisations)
+    boxes = COSTS.worthwhile_boxes(forest, inputs, cost, options.optimisations)
     plain = choose(traffic, COSTS, frozenset())
     if "branches" in options.optimisations and branches.cycles(traffic) < cost:
         layouts = iter([_layout(traffic, plain, inputs, branching=True)])
@@ -75,7 +63,7 @@ def choose_layout(forest: ir.Forest, inputs: int, options: Options) -> Layout:
     for layout in layouts:
         if layout.size <= room:
             break
-    with_boxes = Layout(layout.tables | _box_tables(forest, boxes, inputs), layout.facts)
+    with_boxes = replace(layout, tables=layout.tables | _box_tables(forest, boxes, inputs))
     return with_boxes if with_boxes.size <= room else layout
 
 
@@ -83,7 +71,7 @@ def _layout(
     traffic: Traffic, choice: Choice, inputs: int, block_words: int = 0, branching: bool = False
 ) -> Layout:
     forest, lanes = traffic.forest, plan_lanes(traffic, choice)
-    narrow = ir.largest_sum(forest) < 2.0**passes.NARROW_BITS
+    narrow = passes.sum_bits(forest) == 32
     kind = np.uint32 if narrow else np.uint64  # unsigned, so that sums may wrap on the way
     outputs = list(range(0, len(forest.bias), forest.width))
 
@@ -121,22 +109,20 @@ def _layout(
         tables |= {"masks": blocks.rows, "exits": whole(values)}
         tables |= {f"rows{at}": table for at, table in blocks.row_of.items() if blocks.count > 1}
     if walk and onward.any():
-        nodes, marks = (
-            np.zeros(lanes.words * WORD_BITS, np.int64),
-            np.zeros(lanes.words * WORD_BITS, bool),
-        )
+        nodes, marks = (np.zeros(lanes.words * WORD_BITS, each) for each in (np.int64, bool))
         nodes[bits[onward]], marks[bits[onward]] = walk.place[exits[onward]], True
         tables["onward"] = text.narrowest(nodes)
         tables["is_onward"] = np.packbits(marks, bitorder="little").view("<u4")
     first_root = np.searchsorted(forest.output[walked], [*outputs, len(forest.bias)])
     facts = {
+        "forest": forest,
         "bits": 32 if narrow else 64,
         "inputs": inputs,
         "depths": {source: len(tables[f"edges{source}"]).bit_length() - 1 for source in edges},
         "steps": steps,
         "keys": np.unique(forest.feature[traffic.splits]).tolist() if branching else [],
         "branches": [
-            (forest.output[tree], [*branches.statements(traffic, forest.roots[tree], leaves)])
+            (forest.output[tree], branches.predicted(traffic, forest.roots[tree], leaves))
             for tree in written
         ],
         "walk": walk,
@@ -144,7 +130,7 @@ def _layout(
         "blocks": blocks,
         "outputs": list(zip(outputs, first_root.tolist(), first_root[1:].tolist(), strict=False)),
     }
-    return Layout(tables, facts)
+    return Layout("forest.c", tables, facts)
 
 
 def _box_tables(forest: ir.Forest, boxes: list[ir.Box], inputs: int) -> dict[str, Array]:

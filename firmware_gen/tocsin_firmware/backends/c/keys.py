@@ -9,6 +9,7 @@ import numpy as np
 
 from tocsin_firmware import floats
 from tocsin_firmware.floats import TOP, Array
+from tocsin_firmware.ir import Forest
 
 NAN_FIRST = 0x00FFFFFE
 INFINITY = 2 * TOP + 1
@@ -18,6 +19,11 @@ def key_of(limits: Array) -> Array:
     """The largest key of an input that is at most the limit. The two zeros have a key each."""
     position = floats.position(limits)
     return np.asarray(position + TOP + (position >= 0), np.int64)
+
+
+def limits_of(forest: Forest) -> Array:
+    """Return each split's largest key that goes left. With `nan_left`, keys are NaN first."""
+    return np.asarray(key_of(forest.threshold) + forest.nan_left * NAN_FIRST)
 
 
 def span_of(low: Array, high: Array) -> Array:

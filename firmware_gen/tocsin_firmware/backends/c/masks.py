@@ -44,11 +44,6 @@ class Blocks:
     rows: Array  # (rows, words)
     row_of: dict[int, Array]  # by input: (ranks, blocks)
 
-    @property
-    def size(self) -> int:
-        numbers = sum(table.nbytes for table in self.row_of.values())
-        return self.rows.nbytes + numbers * (self.count > 1)
-
 
 def plan_lanes(traffic: Traffic, choice: Choice) -> Lanes:
     """A word's first tree sets the width of its lanes. Smaller trees fill it, and gain the room."""
@@ -92,24 +87,19 @@ def plan_blocks(traffic: Traffic, lanes: Lanes, edges: dict[int, Array], most_wo
         for block in np.unique(word[mine] // words).tolist():
             here = word[mine] // words == block
             # With one block, rows are numbered by rank itself, which saves a look-up.
-            steps = (
-                np.unique(np.append(passed_from[here], 0)) if count > 1 else np.arange(ranks - 1)
-            )
+            steps = np.unique([0, *passed_from[here]]) if count > 1 else np.arange(ranks - 1)
             table = np.full((len(steps) + 1, words), _ALL)
             column, bits = word[mine[here]] % words, mask[mine[here]]
             np.bitwise_and.at(table, (np.searchsorted(steps, passed_from[here]), column), bits)
             table[:-1] = np.bitwise_and.accumulate(table[:-1])
             np.bitwise_and.at(table[-1], column[nan_right[here]], bits[nan_right[here]])
-            number = np.append(
-                np.searchsorted(steps, np.arange(ranks - 1), "right") - 1, len(steps)
-            )
+            number = np.searchsorted(steps, np.arange(ranks - 1), "right") - 1
+            number = np.append(number, len(steps))
             if count > 1:  # every table starts with a row of ones, and most end with one: share it
                 kept = (table != _ALL).any(axis=1)
                 table, number = table[kept], np.where(kept, np.cumsum(kept) - 1, -size)[number]
             row_of[source][:, block] = size + number
             rows.append(table)
             size += len(table)
-    kind = np.min_scalar_type(size)
-    return Blocks(
-        words, count, np.vstack(rows), {at: table.astype(kind) for at, table in row_of.items()}
-    )
+    row_of = {at: table.astype(np.min_scalar_type(size)) for at, table in row_of.items()}
+    return Blocks(words, count, np.vstack(rows), row_of)

@@ -6,51 +6,32 @@ repeat. Tests are sorted, so a block of them shares an input and a first key, an
 its distance from that. Nothing is rounded: the sums are those of every other layout.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tocsin_firmware import ir, passes
 from tocsin_firmware.backends.c import text
-from tocsin_firmware.backends.c.keys import NAN_FIRST, key_of
+from tocsin_firmware.backends.c.keys import limits_of
 from tocsin_firmware.floats import Array
 
 Field = tuple[Array, int]  # a value for each record, and its width in bits
 
 
-@dataclass(frozen=True, eq=False)
-class Packed:
-    tables: dict[str, Array]
-    facts: dict[str, Any]  # for the template
-
-    @property
-    def size(self) -> int:
-        return sum(table.nbytes for table in self.tables.values())
-
-    def function(self, name: str) -> str:
-        """Defines `static void NAME_sums(const float *x, uintN_t *sums)`."""
-        return text.render("packed.c", name=name, tables=self.tables, **self.facts)
-
-
-def sum_bits(forest: ir.Forest) -> int:
-    return 32 if ir.largest_sum(forest) < 2.0**passes.NARROW_BITS else 64
-
-
-def pack(forest: ir.Forest) -> Packed:
-    """The forest must have no sets."""
+def pack(forest: ir.Forest) -> text.Layout:
+    """Lay out `static void NAME_sums(const float *x, uintN_t *sum)`, for a forest with no sets."""
     nodes = _in_preorder(forest)
     is_split = forest.feature[nodes] >= 0
     tests, test_facts = _tests(forest, nodes[is_split])
     leaves, leaf_facts = _leaves(forest.value[nodes[~is_split]].astype(np.int64))
     starts = range(0, len(forest.bias), forest.width)
     facts = {
-        "bits": sum_bits(forest),
+        "bits": passes.sum_bits(forest),
         "trees": text.narrowest(np.array([(forest.output == at).sum() for at in starts])),
         "count_type": "size_t" if len(nodes) < 1 << 16 else "uint32_t",
     }
     shape = {"shape": _records((is_split, 1))}
-    return Packed(shape | tests | leaves, facts | test_facts | leaf_facts)
+    return text.Layout("packed.c", shape | tests | leaves, facts | test_facts | leaf_facts)
 
 
 def _in_preorder(forest: ir.Forest) -> Array:
@@ -65,10 +46,8 @@ def _in_preorder(forest: ir.Forest) -> Array:
 
 
 def _tests(forest: ir.Forest, splits: Array) -> tuple[dict[str, Array], dict[str, Any]]:
-    nan_left = forest.nan_left[splits].astype(np.int64)
-    slots = 2 * forest.feature[splits].astype(np.int64) + nan_left
-    limits = key_of(forest.threshold[splits]) + nan_left * NAN_FIRST
-    tests, test_of = np.unique(slots << 33 | limits, return_inverse=True)
+    slots = 2 * forest.feature[splits].astype(np.int64) + forest.nan_left[splits]
+    tests, test_of = np.unique(slots << 33 | limits_of(forest)[splits], return_inverse=True)
     slot_bits = _width(slots)
 
     def bits_needed(way: tuple[int, int, Array]) -> int:

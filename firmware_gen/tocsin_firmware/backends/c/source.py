@@ -1,13 +1,12 @@
 """A model's stages as C statements."""
 
-from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
-from tocsin_firmware import floats, ir
-from tocsin_firmware.backends.c import fixed_point, keys, small, text
-from tocsin_firmware.backends.c.forest import choose_layout, forest_function
+from tocsin_firmware import floats, ir, passes
+from tocsin_firmware.backends.c import fixed_point, keys, text
+from tocsin_firmware.backends.c.forest import choose_layout, small_layout
 from tocsin_firmware.backends.c.text import number
 from tocsin_firmware.floats import Array
 from tocsin_firmware.options import Options
@@ -28,13 +27,15 @@ def entry_point(model: ir.Model, name: str) -> str:
 
 
 def c_files(model: ir.Model, options: Options) -> dict[str, bytes]:
-    body = _Body(options)
+    body = _EntryPoint(options)
     inputs = Vector("x", len(model.features))
     rejects = body.domain_tests(model.domain, inputs)
     stages = options.rewrite(model).stages
-    ending = small.is_wanted(options) and not model.domain.refusals and fixed_point.ending(stages)
+    ending = (
+        options.for_microcontroller and not model.domain.refusals and fixed_point.ending(stages)
+    )
     if ending:
-        sums = small.sums_function("forest", ending.forest, options)
+        sums = small_layout(ending.forest, options).function("forest")
         body.definitions += [sums, ending.function("forest")]
         body.statements.append("(void)i, forest(x, p);")
     else:
@@ -45,7 +46,7 @@ def c_files(model: ir.Model, options: Options) -> dict[str, bytes]:
     return {f"{options.name}.h": header.encode(), f"{options.name}.c": source.encode()}
 
 
-class _Body:
+class _EntryPoint:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.definitions: list[str] = []
@@ -110,12 +111,17 @@ class _Body:
         the model's, that is written out again, and the C compiler makes it a constant too."""
         say, name = self.statements.append, f"forest{len(self.definitions)}"
         x = self._as_floats(v).pointer
-        if small.is_wanted(self.options) and not forest.sets:
-            self.definitions.append(small.forest_function(name, forest, self.options))
-            say(f"{name}({x}, {out.pointer});")
+        if self.options.for_microcontroller and not forest.sets:
+            self.definitions.append(small_layout(forest, self.options).function(name))
+            bits, bias = passes.sum_bits(forest), self._table(forest.bias)
+            share = f"to_double{bits}(sum[i]) / {number(forest.divisor)}"
+            say(f"{{ uint{bits}_t sum[{out.width}]; {name}_sums({x}, sum);")
+            say(
+                f"  UNROLLED for (i = 0; i < {out.width}; i++) {out('i')} = {bias}[i] + {share}; }}"
+            )
             return
         layout = choose_layout(forest, v.width, self.options)
-        self.definitions.append(forest_function(name, forest, layout))
+        self.definitions.append(layout.function(name))
         for box in range(len(layout.tables.get("boxes", ()))):
             say(f"if (in_box({x}, {v.width}, {name}_boxes + {2 * v.width * box})) {{")
             known = Vector(f"({name}_box_outputs + {box * out.width})", out.width)
@@ -127,10 +133,8 @@ class _Body:
         say(f"{{ {name}({x}, {out.pointer}); }}")
 
     def answer(self, v: Vector) -> None:
-        self.statements += [
-            f"UNROLLED for (i = 0; i < {v.width}; i++) p[i] = (float){v('i')};",
-            "return;",
-        ]
+        self.statements.append(f"UNROLLED for (i = 0; i < {v.width}; i++) p[i] = (float){v('i')};")
+        self.statements.append("return;")
 
     def _pick(self, pick: ir.Pick, value: str, out: str) -> None:
         say = self.statements.append
@@ -142,9 +146,8 @@ class _Body:
             say(f"if ({inside}) {out} = {number(pick.blank_as)};")
         if pick.fill is not None:
             say(f"if ({out} != {out}) {out} = {number(pick.fill)};")
-        for limit, beyond in ((pick.low, "<"), (pick.high, ">")):
-            if abs(limit) != inf:
-                say(f"if ({out} {beyond} {number(limit)}) {out} = {number(limit)};")
+        for limit, beyond in pick.clips():
+            say(f"if ({out} {beyond} {number(limit)}) {out} = {number(limit)};")
 
     def _linear(self, stage: ir.Linear, v: Vector, out: Vector) -> None:
         say = self.statements.append

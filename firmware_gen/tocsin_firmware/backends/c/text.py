@@ -1,5 +1,6 @@
 """C's literals, tables and templates."""
 
+from dataclasses import dataclass
 from functools import cache
 from math import inf
 from typing import Any
@@ -43,23 +44,39 @@ def table(name: str, values: Array, aligned: bool = False) -> str:
     if values.dtype == np.uint64:
         items = [f"{item}u" for item in items]
     lines = ",\n".join(",".join(items[at : at + 16]) for at in range(0, len(items), 16))
-    head = f"static const {type_of(values)} {name}[{len(items)}]{' ALIGNED' * aligned}"
+    head = f"static const {type_of(values)} {name}[{len(items)}]{' ALIGNED' if aligned else ''}"
     return f"{head} = {{\n{lines}\n}};"
 
 
 @cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
+def environment(*more: jinja2.BaseLoader) -> jinja2.Environment:
+    found = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([*more, jinja2.PackageLoader(__package__)]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"number": number, "string": string, "bit": lambda shift: 1 << shift}
-    environment.globals |= {"table": table}
-    return environment
+    found.filters |= {"number": number, "string": string, "bit": lambda shift: 1 << shift}
+    found.globals |= {"table": table}
+    return found
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(**values)
+    return environment().get_template(template).render(**values)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A forest as C: its tables, and the template of the function that reads them."""
+
+    template: str
+    tables: dict[str, Array]
+    facts: dict[str, Any]  # for the template
+
+    @property
+    def size(self) -> int:
+        return sum(table.nbytes for table in self.tables.values())
+
+    def function(self, name: str) -> str:
+        return render(self.template, name=name, tables=self.tables, **self.facts)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tocsin_firmware.backends.c.keys import NAN_FIRST, key_of
+from tocsin_firmware.backends.c.keys import limits_of
 from tocsin_firmware.backends.c.text import narrowest
 from tocsin_firmware.backends.forest_layout.bitvector import Traffic
 from tocsin_firmware.floats import Array
@@ -41,7 +41,7 @@ def plan_walk(
     elif len(numeric):
         tables["inputs"] = narrowest(numeric)
     slot = 1 + np.searchsorted(numeric, feature) + nan_left * len(numeric)
-    limit = key_of(forest.threshold[order]) + nan_left * NAN_FIRST
+    limit = limits_of(forest)[order]
     slot[by_set] = 1 + 2 * len(numeric) + np.searchsorted(set_inputs, feature[by_set])
     if by_set.any():
         tables["sets"], limit[by_set] = _pack_sets(forest.sets, member[by_set])
@@ -63,7 +63,7 @@ def plan_walk(
 def _arrange(traffic: Traffic, starts: Array) -> tuple[Array, Array]:
     """Depth first, the busier side first, so that a likely path touches few cache lines."""
     forest = traffic.forest
-    levels = [nodes[forest.feature[nodes] >= 0] for nodes, _ in forest.levels(starts)]
+    levels = forest.splits_by_level(starts)
     below = np.zeros(len(forest.feature), np.int64)
     for splits in reversed(levels):
         below[splits] = 2 + below[forest.left[splits]] + below[forest.right[splits]]
@@ -103,15 +103,13 @@ def _pack_sets(sets: tuple[Array, ...], members: Array) -> tuple[Array, Array]:
 
 def _pace(traffic: Traffic, starts: Array) -> tuple[int, int]:
     """A look costs each tree two steps and the loop a wrong guess; steps past a leaf are waste."""
-    forest = traffic.forest
-    levels = (nodes[forest.feature[nodes] >= 0] for nodes, _ in forest.levels(starts))
+    levels = traffic.forest.splits_by_level(starts)
     walking = np.array([traffic.share[splits].sum() for splits in levels])
     abreast = 10 if walking[0] >= 8 else 2
 
     def cost(steps: int) -> float:
         trees = walking[::steps]
-        return float(
-            (trees * (steps + 2) + np.minimum(trees, 1) * (10 + abreast / 2 * steps)).sum()
-        )
+        overhead = np.minimum(trees, 1) * (10 + abreast / 2 * steps)
+        return float((trees * (steps + 2) + overhead).sum())
 
     return min(range(1, 7), key=cost), abreast

@@ -19,7 +19,7 @@ NEVER = 1 << 30
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
-    """For each node that a root reaches."""
+    """The share of rows that is expected at each node of a forest."""
 
     forest: Forest
     levels: list[Array]
@@ -39,9 +39,8 @@ class Traffic:
             for children in (forest.left[splits], forest.right[splits]):
                 parent[children] = splits
                 # Half a visit is added, for the rows that the sample happened to lack.
-                share[children] = (
-                    share[splits] * (forest.visits[children] + 0.5) / (forest.visits[splits] + 1)
-                )
+                visits = forest.visits[children] + 0.5
+                share[children] = share[splits] * visits / (forest.visits[splits] + 1)
         return cls(forest, levels, tree, parent, share)
 
     @cached_property
@@ -64,9 +63,7 @@ class Traffic:
         for splits in self.levels:
             able[splits] &= able[self.parent[splits]]
         splits = self.splits[able[self.splits]]
-        splits = splits[
-            np.lexsort([-self.share[splits], self.tree[splits]])
-        ]  # stable: parents first
+        splits = splits[np.lexsort([-self.share[splits], self.tree[splits]])]  # parents stay first
         trees = self.tree[splits]
         priority = np.full(len(forest.feature), NEVER)
         priority[splits] = np.arange(len(splits)) - np.searchsorted(trees, trees)
@@ -78,9 +75,8 @@ class Traffic:
         forest, inside = self.forest, top[priority[top] < exits - 1]
         reached = np.concatenate([forest.roots, forest.left[inside], forest.right[inside]])
         onward = reached[(forest.feature[reached] >= 0) & (priority[reached] >= exits - 1)]
-        return self.per_tree(onward, self.share[onward]), self.steps - self.per_tree(
-            inside, self.share[inside]
-        )
+        saved = self.per_tree(inside, self.share[inside])
+        return self.per_tree(onward, self.share[onward]), self.steps - saved
 
     def sole_inputs(self) -> Array:
         """For each tree, the input that all its splits compare, or -1."""
@@ -103,45 +99,29 @@ class Crowns:
         """`room` is how many exits each tree may have: 0 for a tree that gets no crown."""
         forest = traffic.forest
         levels = [s[priority[s] < room[traffic.tree[s]] - 1] for s in traffic.levels]
-        under, first = (
-            np.ones(len(forest.feature), np.int64),
-            np.zeros(len(forest.feature), np.int64),
-        )
+        under, first = np.ones_like(traffic.tree), np.zeros_like(traffic.tree)
         for splits in reversed(levels):
             under[splits] = under[forest.left[splits]] + under[forest.right[splits]]
         for splits in levels:
             first[forest.left[splits]] = first[splits]
             first[forest.right[splits]] = first[splits] + under[forest.left[splits]]
         splits = np.concatenate(levels)
-        reached = np.concatenate(
-            [forest.roots[room > 0], forest.left[splits], forest.right[splits]]
-        )
-        exits = np.setdiff1d(reached, splits)
+        reached = [forest.roots[room > 0], forest.left[splits], forest.right[splits]]
+        exits = np.setdiff1d(np.concatenate(reached), splits)
         return cls(splits, first[splits], under[forest.left[splits]], exits, first[exits])
-
-
-def _leaves(forest: Forest, roots: Array, rows: Array) -> Array:
-    """(trees, rows), for trees with no sets."""
-    nodes = np.repeat(roots[:, None], len(rows), axis=1)
-    while (splitting := forest.feature[nodes] >= 0).any():
-        values = rows[np.arange(len(rows)), forest.feature[nodes]]
-        left = np.where(np.isnan(values), forest.nan_left[nodes], values <= forest.threshold[nodes])
-        nodes = np.where(splitting, np.where(left, forest.left[nodes], forest.right[nodes]), nodes)
-    return nodes
 
 
 def steps_table(forest: Forest, roots: Array, edges: Array) -> Array:
     """The sum of trees that compare one input: a row for each rank among `edges`, then NaN's."""
     values = np.append(edges, [np.inf, np.nan]).astype(np.float32)
     rows = np.broadcast_to(values[:, None], (len(values), forest.feature.max() + 1))
-    return np.asarray(forest.value[_leaves(forest, roots, rows)].sum(axis=0))
+    return np.asarray(forest.value[forest.leaves_reached(rows, roots)].sum(axis=1))
 
 
 def outputs_in(forest: Forest, box: Box) -> Array:
     row = np.zeros((1, max(forest.feature.max(), box.inputs.max()) + 1), np.float32)
     row[0, box.inputs] = box.low
     sums = np.zeros((len(forest.bias) // forest.width, forest.width))
-    np.add.at(
-        sums, forest.output // forest.width, forest.value[_leaves(forest, forest.roots, row)[:, 0]]
-    )
+    leaves = forest.leaves_reached(row, forest.roots)[0]
+    np.add.at(sums, forest.output // forest.width, forest.value[leaves])
     return np.asarray(forest.bias + sums.ravel() / forest.divisor)

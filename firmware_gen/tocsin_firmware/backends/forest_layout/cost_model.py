@@ -7,7 +7,7 @@ import numpy as np
 
 from tocsin_firmware.backends.forest_layout.bitvector import NEVER, Traffic
 from tocsin_firmware.floats import Array
-from tocsin_firmware.ir import Box
+from tocsin_firmware.ir import Box, Forest
 
 _MAX_RANKED = 128
 _SHARES_TO_RANK = np.array([0, 0.25, 0.4, 0.55, 0.7, 0.85, 1])
@@ -28,6 +28,16 @@ class Costs:
     rank_a_level: float
     box: Callable[[Box, int], float]  # from the box and the number of inputs
 
+    def worthwhile_boxes(
+        self, forest: Forest, inputs: int, cost: float, optimisations: frozenset[str]
+    ) -> list[Box]:
+        left, kept = 1.0, []
+        for box in forest.boxes if "boxes" in optimisations else ():
+            if box.share * cost > left * self.box(box, inputs):
+                kept.append(box)
+                left -= box.share
+        return kept
+
 
 @dataclass(frozen=True, eq=False)
 class Choice:
@@ -46,20 +56,14 @@ class Choice:
         tabled = traffic.splits[self.table_of[traffic.tree[traffic.splits]] >= 0]
         ranked = np.concatenate([crown_splits, tabled])
         sources = forest.feature[ranked]
-        return {
-            at: np.unique(forest.threshold[ranked[sources == at]])
-            for at in np.unique(sources).tolist()
-        }
+        used = np.unique(sources).tolist()
+        return {at: np.unique(forest.threshold[ranked[sources == at]]) for at in used}
 
     def tables(self, traffic: Traffic) -> dict[tuple[int, int], Array]:
         """The roots of the trees in each table, by output and input."""
-        forest = traffic.forest
-        pairs = sorted(set(zip(forest.output.tolist(), self.table_of.tolist(), strict=True)))
-        return {
-            (o, at): forest.roots[(forest.output == o) & (self.table_of == at)]
-            for o, at in pairs
-            if at >= 0
-        }
+        roots, outputs, tables = traffic.forest.roots, traffic.forest.output, self.table_of
+        pairs = sorted(set(zip(outputs.tolist(), tables.tolist(), strict=True)))
+        return {(o, at): roots[(outputs == o) & (tables == at)] for o, at in pairs if at >= 0}
 
 
 def choose(traffic: Traffic, costs: Costs, optimisations: frozenset[str]) -> Choice:
@@ -67,24 +71,11 @@ def choose(traffic: Traffic, costs: Costs, optimisations: frozenset[str]) -> Cho
     forest, splits = traffic.forest, traffic.splits
     use = np.bincount(forest.feature[splits], traffic.share[splits] * (forest.member[splits] < 0))
     busiest = np.argsort(-use, kind="stable")[: min(np.count_nonzero(use), _MAX_RANKED)]
-    sole = (
-        traffic.sole_inputs()
-        if "feature_tables" in optimisations
-        else np.full(len(forest.roots), -1)
-    )
+    sole = np.where("feature_tables" in optimisations, traffic.sole_inputs(), -1)
     rooms = costs.rooms if "masks" in optimisations else ()
     counts = np.unique(np.ceil(len(busiest) * _SHARES_TO_RANK).astype(int))
     choices = (_with_inputs(traffic, busiest[:count], sole, rooms, costs) for count in counts)
     return min(choices, key=lambda choice: choice.cost)
-
-
-def worthwhile_boxes(boxes: tuple[Box, ...], inputs: int, cost: float, costs: Costs) -> list[Box]:
-    left, kept = 1.0, []
-    for box in boxes:
-        if box.share * cost > left * costs.box(box, inputs):
-            kept.append(box)
-            left -= box.share
-    return kept
 
 
 def _with_inputs(
@@ -93,23 +84,17 @@ def _with_inputs(
     forest, splits = traffic.forest, traffic.splits
     priority = traffic.priority(inputs)
     table_of = np.where(np.isin(sole, inputs), sole, -1)
-    ways, top = (
-        [costs.start_a_walk + costs.step * traffic.steps],
-        splits[priority[splits] < max(rooms, default=0)],
-    )
+    ways = [costs.start_a_walk + costs.step * traffic.steps]
+    top = splits[priority[splits] < max(rooms, default=0)]
     leaving = [np.zeros(len(forest.roots))]
     for room in rooms if len(inputs) else ():
         leaves_by_a_split, steps = traffic.left_over(priority, room, top)
         leaving.append(leaves_by_a_split)
-        ways.append(
-            costs.lane(room, len(inputs))
-            + costs.leave_a_crown * leaves_by_a_split
-            + costs.step * steps
-        )
+        lane = costs.lane(room, len(inputs))
+        ways.append(lane + costs.leave_a_crown * leaves_by_a_split + costs.step * steps)
     free = (table_of >= 0) | (forest.feature[forest.roots] < 0)
-    lanes = np.array([0, *rooms])[np.argmin(ways, axis=0)] * (
-        ~free & (priority[forest.roots] < NEVER)
-    )
+    may_have_crown = ~free & (priority[forest.roots] < NEVER)
+    lanes = np.where(may_have_crown, np.array([0, *rooms])[np.argmin(ways, axis=0)], 0)
     trees = traffic.tree[splits]
     ranked = splits[(priority[splits] < lanes[trees] - 1) | (table_of[trees] >= 0)]
     thresholds = np.bincount(forest.feature[ranked])

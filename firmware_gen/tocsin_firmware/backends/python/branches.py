@@ -7,7 +7,7 @@ import numpy as np
 from tocsin_firmware import floats, ir
 from tocsin_firmware.backends.python.module import Module, number
 
-_DEEPEST = 24  # well inside what the parsers of CPython and MicroPython can nest
+_MAX_DEPTH = 24  # well inside what the parsers of CPython and MicroPython can nest
 
 
 class Branches:
@@ -46,11 +46,10 @@ class Branches:
     ) -> str:
         if self._feature[node] < 0:
             return self.packed(self._value[node])
-        if depth == _DEEPEST:
+        if depth == _MAX_DEPTH:
             pending.append((node, self._module.new_name("_Deep")))
-            return (
-                f"{pending[-1][1]}({'x' if isinstance(v, _Indexed) else self._module.together(v)})"
-            )
+            inputs = "x" if isinstance(v, _Indexed) else self._module.together(v)
+            return f"{pending[-1][1]}({inputs})"
         test, true_is_left = self._test(node, v[self._feature[node]])
         sides = (self._left[node], self._right[node])
         yes, no = sides if true_is_left else sides[::-1]
@@ -67,11 +66,8 @@ class Branches:
             left = self._forest.sets[member]
             fewer = bool(2 * left.sum() <= len(left))
             codes = np.flatnonzero(left == fewer).astype(float).tolist()
-            test = (
-                f"== {codes[0]}"
-                if len(codes) == 1
-                else f"in {self._module.constant(f'set({codes})')}"
-            )
+            test = f"== {codes[0]}" if len(codes) == 1 else ""
+            test = test or f"in {self._module.constant(f'set({codes})')}"
             self._sets[member] = test, fewer
         test, true_is_left = self._sets[member]
         return f"{value} {test}", true_is_left

@@ -8,19 +8,13 @@ import numpy as np
 
 from tocsin_firmware import floats, ir
 from tocsin_firmware.backends.forest_layout.bitvector import Traffic, outputs_in, steps_table
-from tocsin_firmware.backends.forest_layout.cost_model import (
-    Choice,
-    Costs,
-    choose,
-    worthwhile_boxes,
-)
+from tocsin_firmware.backends.forest_layout.cost_model import Choice, Costs, choose
 from tocsin_firmware.backends.python.branches import Branches
 from tocsin_firmware.backends.python.masks import Masks
 from tocsin_firmware.backends.python.module import Module, number, numbers
 from tocsin_firmware.options import Options
 
 MAX_MASK_BYTES = 8 << 20
-_TERMS_A_STATEMENT = 32
 
 # Nanoseconds, as fitted to the benchmark's models on CPython 3.11.
 COSTS = Costs(
@@ -43,14 +37,10 @@ def forest_outputs(
     traffic = Traffic.of(forest)
     choice = choose(traffic, COSTS, options.optimisations)
     masks = Masks(traffic, choice)
-    if (
-        masks.bytes * sum(map(len, choice.edges(traffic, masks.crowns.splits).values()))
-        > MAX_MASK_BYTES
-    ):
+    ranks = sum(map(len, choice.edges(traffic, masks.crowns.splits).values()))
+    if masks.bytes * ranks > MAX_MASK_BYTES:
         choice = choose(traffic, COSTS, options.optimisations - {"masks"})
-    boxes = worthwhile_boxes(forest.boxes, len(v), choice.cost, COSTS) * (
-        "boxes" in options.optimisations
-    )
+    boxes = COSTS.worthwhile_boxes(forest, len(v), choice.cost, options.optimisations)
     outputs = [module.new_name("v") for _ in forest.bias]
     for at, box in enumerate(boxes):
         module.statements.append(f"{'elif' if at else 'if'} {_inside(box, v)}:")
@@ -58,20 +48,17 @@ def forest_outputs(
     first = len(module.statements)
     _sum_trees(traffic, choice, v, outputs, module)
     if boxes:
-        module.statements[first:] = [
-            "else:",
-            *(f"    {line}" for line in module.statements[first:]),
-        ]
+        module.statements[first:] = ["else:", *(f"    {s}" for s in module.statements[first:])]
     return outputs
 
 
 def _inside(box: ir.Box, v: Sequence[str]) -> str:
     tests = []
-    for at, low, high in zip(
-        box.inputs, -floats.widen(-box.low), floats.widen(box.high), strict=True
-    ):
-        tests += [f"{v[at]} >= {number(low)}"] * int(low > -inf)
-        tests += [f"{v[at]} <= {number(high)}"] * int(high < inf or low == -inf)
+    for at, low, high in zip(box.inputs, *floats.widen_range(box.low, box.high), strict=True):
+        if low > -inf:
+            tests.append(f"{v[at]} >= {number(low)}")
+        if high < inf or low == -inf:
+            tests.append(f"{v[at]} <= {number(high)}")
     return " and ".join(tests)
 
 
@@ -83,10 +70,8 @@ def _sum_trees(
     ranks = {}
     for at, edges in choice.edges(traffic, masks.crowns.splits).items():
         rank = module.row_for(edges, v[at])
-        ranks[at] = (
-            edges,
-            module.assign(rank) if any(at == source for _, source in tables) else rank,
-        )
+        has_table = any(at == source for _, source in tables)
+        ranks[at] = edges, module.assign(rank) if has_table else rank
     terms = defaultdict(list)
     for (output, at), roots in tables.items():
         sums = ", ".join(map(branches.packed, steps_table(forest, roots, ranks[at][0]).tolist()))
@@ -96,18 +81,13 @@ def _sum_trees(
     for tree in np.flatnonzero(choice.walked(traffic)).tolist():
         terms[int(forest.output[tree])].append(f"({branches.of(forest.roots[tree], v)})")
 
-    constant, half = forest.feature[forest.roots] < 0, (1 << branches.bits - 1) * (forest.width > 1)
+    constant = forest.feature[forest.roots] < 0
+    half = 1 << branches.bits - 1 if forest.width > 1 else 0
     for output in range(0, len(forest.bias), forest.width):
         base = forest.value[forest.roots[constant & (forest.output == output)]].sum(axis=0)
-        total = module.assign(branches.packed([int(value) + half for value in base]))
-        for first in range(0, len(terms[output]), _TERMS_A_STATEMENT):
-            some = terms[output][first : first + _TERMS_A_STATEMENT]
-            module.statements.append(f"{total} = {' + '.join([total, *some])}")
-        for at in range(forest.width):
-            part = (
-                f"(({total} >> {branches.bits * at} & {2 * half - 1}) - {half})" if half else total
-            )
-            bias = f"{number(forest.bias[output + at])} + " if forest.bias[output + at] else ""
-            module.statements.append(
-                f"{outputs[output + at]} = {bias}{part} / {number(forest.divisor)}"
-            )
+        total = module.total([branches.packed([int(x) + half for x in base]), *terms[output]])
+        for at in range(output, output + forest.width):
+            part = f"(({total} >> {branches.bits * (at - output)} & {2 * half - 1}) - {half})"
+            bias = f"{number(forest.bias[at])} + " if forest.bias[at] else ""
+            share = f"{part if half else total} / {number(forest.divisor)}"
+            module.statements.append(f"{outputs[at]} = {bias}{share}")

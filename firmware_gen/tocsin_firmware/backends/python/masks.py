@@ -16,6 +16,7 @@ from tocsin_firmware.backends.python.branches import Branches
 from tocsin_firmware.backends.python.module import Module
 from tocsin_firmware.floats import Array
 
+_BIT_MASKS = ("55", "33", "0f")
 _MAX_TO_PAIR = 16  # two such exits make one byte, and one look-up serves both trees
 
 
@@ -37,9 +38,8 @@ class Masks:
         for room in np.unique(choice.room[choice.room > 0]).tolist():
             paired, partners, single = [], [], []
             for output in np.unique(traffic.forest.output).tolist():
-                alike = np.flatnonzero(
-                    (choice.room == room) & (traffic.forest.output == output)
-                ).tolist()
+                mine = (choice.room == room) & (traffic.forest.output == output)
+                alike = np.flatnonzero(mine).tolist()
                 half = len(alike) // 2 if room <= _MAX_TO_PAIR else 0
                 paired += alike[:half]
                 partners += alike[half : 2 * half]
@@ -62,17 +62,13 @@ class Masks:
         forest, crowns = self._traffic.forest, self.crowns
         sources = np.unique(forest.feature[crowns.splits]).tolist()
         rows = [f"{self._table(at, ranks[at][0], module)}[{ranks[at][1]}]" for at in sources]
-        still_open = module.assign(" & ".join(rows[:32]))
-        module.statements += [f"{still_open} &= {row}" for row in rows[32:]]
+        still_open = module.total(rows, " & ")
         starts = [self._start[region.trees + region.partners].tolist() for region in self._regions]
         feet = module.constant(hex(sum(1 << start for some in starts for start in some)))
-        ones = module.assign(
-            f"({still_open} - {feet}) & ({still_open} ^ {module.constant(_ones(self.bytes))})"
-        )
+        every = module.constant(_ones(self.bytes))
+        ones = module.assign(f"({still_open} - {feet}) & ({still_open} ^ {every})")
         terms = self._onward(ones, feet, v, branches, module)
-        pairs, nibbles, halves = (
-            module.constant(f"0x{byte * self.bytes}") for byte in ("55", "33", "0f")
-        )
+        pairs, nibbles, halves = (module.constant(f"0x{b * self.bytes}") for b in _BIT_MASKS)
         counts = module.assign(f"{ones} - ({ones} >> 1 & {pairs})")
         module.statements.append(f"{counts} = ({counts} & {nibbles}) + ({counts} >> 2 & {nibbles})")
         module.statements.append(f"{counts} = {counts} + ({counts} >> 4) & {halves}")
@@ -82,9 +78,8 @@ class Masks:
         listed = {}
         for exits in np.split(crowns.exits[order], np.flatnonzero(np.diff(trees[order])) + 1):
             values = forest.value[exits] * (forest.feature[exits, None] < 0)
-            listed[self._traffic.tree[exits[0]]] = (
-                f"({', '.join(map(branches.packed, values.tolist()))})"
-            )
+            items = ", ".join(map(branches.packed, values.tolist()))
+            listed[self._traffic.tree[exits[0]]] = f"({items})"
         for region in self._regions:
             names = module.unpack(self._exit_numbers(region, counts, module), len(region.trees))
             for tree, partner, name in zip_longest(region.trees, region.partners, names):
@@ -106,13 +101,11 @@ class Masks:
             mine = is_split & (forest.output[trees] == output)
             bits = (self._start[trees] + crowns.number)[mine].tolist()
             pairs = zip(bits, crowns.exits[mine].tolist(), strict=True)
-            onward = module.constant(
-                "{" + "".join(f"\n{bit}: {branches.function(n)}," for bit, n in pairs) + "}"
-            )
+            entries = "".join(f"\n{bit}: {branches.function(n)}," for bit, n in pairs)
+            onward = module.constant(f"{{{entries}}}")
             left = module.assign(f"{taken} & {module.constant(hex(sum(1 << bit for bit in bits)))}")
-            terms.append(
-                (output, f"(_onward({left}, {onward}, {module.together(v)}) if {left} else 0)")
-            )
+            call = f"_onward({left}, {onward}, {module.together(v)})"
+            terms.append((output, f"({call} if {left} else 0)"))
         return terms
 
     def _table(self, source: int, edges: Array, module: Module) -> str:
@@ -132,16 +125,14 @@ class Masks:
 
         def cut(start: int, lanes: int) -> str:
             moved = f"{counts} >> {start}" if start else counts
-            is_last = start + lanes * region.room == self.bytes * 8
-            return (
-                f"({moved})" if is_last else f"({moved} & {module.constant(_ones(lanes * width))})"
-            )
+            if start + lanes * region.room == self.bytes * 8:
+                return f"({moved})"
+            return f"({moved} & {module.constant(_ones(lanes * width))})"
 
         lanes, size = cut(region.start, len(region.trees)), width * len(region.trees)
         if region.partners:
-            lanes = (
-                f"({lanes} + {cut(region.start + 8 * size, len(region.partners))} * {region.room})"
-            )
+            partners = cut(region.start + 8 * size, len(region.partners))
+            lanes = f"({lanes} + {partners} * {region.room})"
         if width == 1:
             return f'{lanes}.to_bytes({size}, "little")'
         # The product gathers a lane's counts in its top byte.

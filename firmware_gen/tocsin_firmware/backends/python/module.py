@@ -8,6 +8,7 @@ from math import inf
 from tocsin_firmware.backends.python import helpers
 from tocsin_firmware.floats import Array, widen
 
+_TERMS_A_STATEMENT = 32  # parsers nest only so deep
 _HELPERS = {
     name: function
     for name, function in vars(helpers).items()
@@ -52,6 +53,13 @@ class Module:
         self.statements.append(f"{name} = {expression}")
         return name
 
+    def total(self, terms: Sequence[str], sign: str = " + ") -> str:
+        name = self.assign(sign.join(terms[:_TERMS_A_STATEMENT]))
+        for start in range(_TERMS_A_STATEMENT, len(terms), _TERMS_A_STATEMENT):
+            some = terms[start : start + _TERMS_A_STATEMENT]
+            self.statements.append(f"{name} = {sign.join([name, *some])}")
+        return name
+
     def unpack(self, expression: str, count: int) -> list[str]:
         names = [self.new_name("v") for _ in range(count)]
         self.statements.append(f"{', '.join(names)}, = {expression}")
@@ -59,9 +67,8 @@ class Module:
 
     def row_for(self, edges: Array, value: str) -> str:
         """The number of edges below the value, or -1 for NaN."""
-        return (
-            f"_below({self.constant(numbers(widen(edges)))}, {value}) if {value} == {value} else -1"
-        )
+        table = self.constant(numbers(widen(edges)))
+        return f"_below({table}, {value}) if {value} == {value} else -1"
 
     def together(self, names: Sequence[str]) -> str:
         return "row" if names == self.inputs else f"({', '.join(names)},)"

@@ -10,12 +10,10 @@ from math import inf
 import numpy as np
 
 from tocsin_firmware import floats, ir
-from tocsin_firmware.backends.metadata import describe
 from tocsin_firmware.backends.python.forest import forest_outputs
 from tocsin_firmware.backends.python.module import Module, number, numbers
 from tocsin_firmware.options import Options
 
-_TERMS_A_STATEMENT = 32
 _ON_EACH = {
     ir.Apply.SIGMOID: "1.0 / (1.0 + exp(-{0})) if {0} > -709.0 else 0.0",
     ir.Apply.EXP: "_exp({0})",
@@ -47,7 +45,7 @@ def python_files(model: ir.Model, options: Options) -> dict[str, bytes]:
     outputs = _chain(options.rewrite(model).stages, inputs, module, options)
     module.statements.append(f"return {_list(outputs) if model.classes else outputs[0]}")
     function = "predict_proba" if model.classes else "predict"
-    head = _HEAD.format(function=function, **describe(model))
+    head = _HEAD.format(function=function, **model.metadata())
     body = f"def {function}(row):\n" + "".join(f"    {line}\n" for line in module.statements)
     parts = [head, *module.helpers(), "\n".join(module.definitions) + "\n", body]
     return {f"{options.name}.py": "\n\n".join(part for part in parts if part.strip()).encode()}
@@ -55,7 +53,7 @@ def python_files(model: ir.Model, options: Options) -> dict[str, bytes]:
 
 def _domain_tests(domain: ir.Domain, v: Sequence[str], module: Module) -> list[str]:
     tests = []
-    lows, highs = -floats.widen(-domain.low), floats.widen(domain.high)
+    lows, highs = floats.widen_range(domain.low, domain.high)
     for value, low, high, takes_nan in zip(v, lows, highs, domain.takes_nan, strict=True):
         if not takes_nan:
             tests.append(f"not {number(low)} <= {value} <= {number(high)}")
@@ -94,30 +92,25 @@ def _chain(stages: ir.Stages, v: list[str], module: Module, options: Options) ->
             case ir.Tally():
                 v = [module.assign(f"_tally({_list(v)}, {number(stage.start)})")]
             case ir.Parallel():
-                v = [
-                    name for branch in stage.branches for name in _chain(branch, v, module, options)
-                ]
+                v = [name for each in stage.branches for name in _chain(each, v, module, options)]
     return v
 
 
 def _shares(v: Sequence[str], module: Module) -> list[str]:
-    total = module.assign(" + ".join(v) if len(v) <= _TERMS_A_STATEMENT else f"sum({_list(v)})")
+    total = module.total(v)
     return [module.assign(f"{value} / {total} if {total} else {1 / len(v)}") for value in v]
 
 
 def _pick(pick: ir.Pick, value: str, module: Module) -> str:
     value = module.assign(f"float({value})")  # a numpy float32 would keep later sums in float32
     if pick.blank:
-        low, high = -floats.widen([-pick.blank[0]])[0], floats.widen([pick.blank[1]])[0]
+        low, high = map(float, floats.widen_range(*pick.blank))
         inside = f"{number(low)} <= {value} <= {number(high)}"
         module.statements.append(f"if {inside}: {value} = {number(pick.blank_as)}")
     if pick.fill is not None:
         module.statements.append(f"if {value} != {value}: {value} = {number(pick.fill)}")
-    for limit, beyond in ((pick.low, "<"), (pick.high, ">")):
-        if abs(limit) != inf:
-            module.statements.append(
-                f"if {value} {beyond} {number(limit)}: {value} = {number(limit)}"
-            )
+    for limit, beyond in pick.clips():
+        module.statements.append(f"if {value} {beyond} {number(limit)}: {value} = {number(limit)}")
     return value
 
 
@@ -126,12 +119,7 @@ def _linear(stage: ir.Linear, v: Sequence[str], module: Module) -> list[str]:
     for column, bias in zip(stage.weights.T, stage.bias, strict=True):
         used = np.flatnonzero(column).tolist()
         terms = [v[at] if column[at] == 1 else f"{number(column[at])} * {v[at]}" for at in used]
-        terms = [number(bias), *terms] if bias or not terms else terms
-        total = module.assign(" + ".join(terms[:_TERMS_A_STATEMENT]))
-        for start in range(_TERMS_A_STATEMENT, len(terms), _TERMS_A_STATEMENT):
-            some = terms[start : start + _TERMS_A_STATEMENT]
-            module.statements.append(f"{total} = {' + '.join([total, *some])}")
-        outputs.append(total)
+        outputs.append(module.total([number(bias), *terms] if bias or not terms else terms))
     return outputs
 
 

@@ -15,7 +15,7 @@ from m2cgen import ast
 from tocsin_firmware import floats, ir, passes
 from tocsin_firmware.floats import Array
 
-_DEEPEST = 40  # CPython nests under 100 blocks
+_MAX_DEPTH = 40  # CPython nests under 100 blocks
 _LARGEST_SUBTREE = 1500  # a Java method holds under 64 KiB
 _TERMS_A_STEP = 16
 
@@ -39,16 +39,17 @@ def _if(left: Expr, sign: str, right: Expr, yes: Expr, no: Expr) -> Expr:
     return ast.IfExpr(test, _expr(yes), _expr(no))
 
 
+def _products(weights: Array, v: Sequence[Expr]) -> list[Expr]:
+    return [_op(weights[at], "*", v[at]) for at in np.flatnonzero(weights)]
+
+
 def _search(value: Expr, edges: Sequence[float], answers: Sequence[Expr]) -> Expr:
     """`answers[n]`, where `n` edges lie below the value."""
     if not edges:
         return _expr(answers[0])
     half = len(edges) // 2
-    low, high = (
-        _search(value, edges[:half], answers),
-        _search(value, edges[half + 1 :], answers[half + 1 :]),
-    )
-    return _if(value, "<=", edges[half], low, high)
+    high = _search(value, edges[half + 1 :], answers[half + 1 :])
+    return _if(value, "<=", edges[half], _search(value, edges[:half], answers), high)
 
 
 def _steps_of(value: Expr, edges: Array, answers: Array) -> Expr:
@@ -82,7 +83,7 @@ class Program:
 
     def _rejections(self, domain: ir.Domain, v: Sequence[Expr]) -> list[Expr]:
         flags = [self._lookup(refusal, v)[0] for refusal in domain.refusals]
-        lows, highs = -floats.widen(-domain.low), floats.widen(domain.high)
+        lows, highs = floats.widen_range(domain.low, domain.high)
         for value, low, high, takes_nan in zip(v, lows, highs, domain.takes_nan, strict=True):
             if not takes_nan:
                 flags.append(self._let(_if(value, ">=", low, _if(value, "<=", high, 0, 1), 1)))
@@ -100,12 +101,8 @@ class Program:
                 case ir.Forest():
                     v = [self._forest(stage, output, v) for output in range(len(stage.bias))]
                 case ir.Linear():
-                    v = [
-                        self._sum(
-                            [bias, *(_op(column[at], "*", v[at]) for at in np.flatnonzero(column))]
-                        )
-                        for column, bias in zip(stage.weights.T, stage.bias, strict=True)
-                    ]
+                    pairs = zip(stage.weights.T, stage.bias, strict=True)
+                    v = [self._sum([bias, *_products(column, v)]) for column, bias in pairs]
                 case ir.Apply():
                     v = list(map(self._let, self._apply(stage, v)))
                 case ir.Curve():
@@ -113,28 +110,20 @@ class Program:
                 case ir.Median():
                     v = [self._median(stage.weights, v)]
                 case ir.Tally():
-                    v = [
-                        reduce(
-                            lambda so_far, x: self._let(Rounded(_op(so_far, "+", x))),
-                            v,
-                            stage.start,
-                        )
-                    ]
+                    v = [reduce(lambda a, b: self._let(Rounded(_op(a, "+", b))), v, stage.start)]
                 case ir.Parallel():
                     v = [value for branch in stage.branches for value in self._chain(branch, v)]
         return v
 
     def _pick(self, pick: ir.Pick, value: Expr) -> Expr:
         if pick.blank:
-            low, high = -floats.widen([-pick.blank[0]])[0], floats.widen([pick.blank[1]])[0]
-            value = self._let(
-                _if(value, ">=", low, _if(value, "<=", high, pick.blank_as, value), value)
-            )
+            low, high = map(float, floats.widen_range(*pick.blank))
+            up_to_high = _if(value, "<=", high, pick.blank_as, value)
+            value = self._let(_if(value, ">=", low, up_to_high, value))
         if pick.fill is not None:
             value = self._let(_if(value, "<=", inf, value, pick.fill))
-        for limit, beyond in ((pick.low, "<"), (pick.high, ">")):
-            if abs(limit) != inf:
-                value = self._let(_if(value, beyond, limit, limit, value))
+        for limit, beyond in pick.clips():
+            value = self._let(_if(value, beyond, limit, limit, value))
         return value
 
     def _lookup(self, lookup: ir.Lookup, v: Sequence[Expr]) -> list[Expr]:
@@ -153,22 +142,19 @@ class Program:
                 if forest.feature[node] < 0:
                     built[node] = _expr(forest.value[node, 0]), 0, 1
                     continue
-                (left, right), depths, sizes = zip(
-                    built.pop(forest.left[node]), built.pop(forest.right[node]), strict=True
-                )
+                children = built.pop(forest.left[node]), built.pop(forest.right[node])
+                (left, right), depths, sizes = zip(*children, strict=True)
                 value, limit = v[forest.feature[node]], limits[node]
                 if forest.member[node] >= 0:
                     outside = ~forest.sets[forest.member[node]]
-                    value, limit = (
-                        _steps_of(value, np.arange(len(outside)) + 0.5, outside * 1.0),
-                        0.5,
-                    )
+                    value = _steps_of(value, np.arange(len(outside)) + 0.5, outside * 1.0)
+                    limit = 0.5
                 if forest.nan_left[node]:
                     split = _if(value, ">", limit, right, left)
                 else:
                     split = _if(value, "<=", limit, left, right)
                 depth, size = max(depths) + 1, sum(sizes) + 1
-                too_big = depth >= _DEEPEST or size >= _LARGEST_SUBTREE
+                too_big = depth >= _MAX_DEPTH or size >= _LARGEST_SUBTREE
                 built[node] = (self._let(split), 0, 1) if too_big else (split, depth, size)
         total = self._sum([self._let(built[root][0]) for root in roots.tolist()])
         if forest.divisor != scale:
@@ -217,10 +203,7 @@ class Program:
     def _median(self, weights: Array, v: Sequence[Expr]) -> Expr:
         best = self._largest(v)
         for value in v:
-            held = self._sum(
-                [_if(other, "<=", value, w, 0) for other, w in zip(v, weights, strict=True)]
-            )
-            best = self._let(
-                _if(held, ">=", weights.sum() / 2, _if(value, "<", best, value, best), best)
-            )
+            held = self._sum([_if(x, "<=", value, w, 0) for x, w in zip(v, weights, strict=True)])
+            lesser = _if(value, "<", best, value, best)
+            best = self._let(_if(held, ">=", weights.sum() / 2, lesser, best))
         return best

@@ -20,8 +20,8 @@ from tocsin_firmware.importers.parts import side_by_side
 from tocsin_firmware.ir import Forest, Lookup, Pick, Select, Stages
 
 
-def fold(library: LibraryForest, view: View, reading: Reading) -> Stages:
-    return _Folding(library, view, reading).stages()
+def fold(library: LibraryForest, view: View, reading: Reading | None = None) -> Stages:
+    return _Folding(library, view, reading or Reading()).stages()
 
 
 class _Folding:
@@ -94,10 +94,8 @@ class _Folding:
         turned = last == NONE
         threshold = floats.at_position(np.where(turned, floats.TOP, last))
         new.threshold[nodes] = threshold
-        new.left[nodes[turned]], new.right[nodes[turned]] = (
-            old.right[nodes[turned]],
-            old.left[nodes[turned]],
-        )
+        swapped = nodes[turned]
+        new.left[swapped], new.right[swapped] = old.right[swapped], old.left[swapped]
         self._sides[nodes, 0] = np.where(turned, nan, np.minimum(threshold, floats.LARGEST))
         self._sides[nodes, 1] = np.where(last >= floats.TOP - 1, nan, floats.at_position(last + 1))
 
@@ -106,9 +104,8 @@ class _Folding:
         order = np.argsort(old.feature[nodes], kind="stable")
         starts = np.searchsorted(old.feature[nodes][order], columns)
         groups = np.split(order, starts[1:])
-        for at, fill, group, gap in zip(
-            columns, imputed, groups, self._gaps(columns), strict=False
-        ):
+        gaps = self._gaps(columns)
+        for at, fill, group, gap in zip(columns, imputed, groups, gaps, strict=False):
             mine, default = nodes[group], old.nan_left[nodes[group]]
             fill_left = default if isnan(fill) else fill <= old.threshold[mine]
             new.nan_left[mine] = fill_left ^ turned[group]

@@ -72,9 +72,7 @@ def _forest(counts: Sequence[int], **nodes: Array) -> Forest:
         left=np.where(leaves, -1, nodes["left"] + offsets),
         right=np.where(leaves, -1, nodes["right"] + offsets),
         value=np.where(leaves[:, None], nodes["value"], 0.0).astype(np.float64),
-        visits=nodes["visits"].astype(np.float64)
-        if len(nodes["visits"]) == total
-        else np.zeros(total),
+        visits=nodes["visits"].astype(float) if len(nodes["visits"]) == total else np.zeros(total),
         sets=(),
         bias=np.zeros(nodes["value"].shape[1]),
     )

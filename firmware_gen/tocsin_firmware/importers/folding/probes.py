@@ -20,7 +20,7 @@ def through_splits(
     random = np.random.default_rng(0)
     starts = sample.encode(len(forest.roots))
     starts = starts[np.arange(len(forest.roots)) % len(starts)]
-    levels = [nodes[forest.feature[nodes] >= 0] for nodes, _ in forest.levels()]
+    levels = forest.splits_by_level()
     splits = np.concatenate(levels)
     if 3 * len(splits) > most:
         splits = random.choice(splits, most // 3, replace=False)

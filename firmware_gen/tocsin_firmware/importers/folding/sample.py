@@ -13,6 +13,10 @@ from tocsin_firmware.floats import Array, to_float32
 _UNSEEN_TEXT = "~ a category that no model knows ~"
 
 
+def default_names(count: int) -> list[str]:
+    return [f"x{at}" for at in range(count)]
+
+
 class Sample:
     def __init__(self, table: Any, trained_names: Any = None) -> None:
         self.is_frame = input_rows.is_frame(table)
@@ -25,9 +29,7 @@ class Sample:
         columns = input_rows.columns_of(self.table)
         given = table.columns if self.is_frame else trained_names
         self.named = given is not None
-        self.names = tuple(
-            map(str, given) if self.named else (f"x{i}" for i in range(len(columns)))
-        )
+        self.names = tuple(map(str, given if self.named else default_names(len(columns))))
         if len(self.names) != len(columns):
             raise CompileError(f"the sample has {len(columns)} columns, not {len(self.names)}")
         self._codes: dict[int, dict[str, int]] = {}

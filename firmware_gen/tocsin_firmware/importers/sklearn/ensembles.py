@@ -11,14 +11,21 @@ from sklearn.utils import check_array
 
 from tocsin_firmware.floats import Array
 from tocsin_firmware.importers.folding.forests import fold
-from tocsin_firmware.importers.folding.library_forest import LibraryForest, Reading, from_sklearn
+from tocsin_firmware.importers.folding.library_forest import LibraryForest, from_sklearn
 from tocsin_firmware.importers.folding.sample import Sample
 from tocsin_firmware.importers.folding.view import ImportNotes, View
-from tocsin_firmware.importers.parts import Imported, linear, logit_link, side_by_side, unsupported
+from tocsin_firmware.importers.parts import (
+    BOTH_CLASSES,
+    Imported,
+    linear,
+    logit_link,
+    side_by_side,
+    unsupported,
+)
 from tocsin_firmware.importers.sklearn import trees
 from tocsin_firmware.importers.sklearn.linear import weighted_sum
 from tocsin_firmware.importers.sklearn.transformers import kind_of
-from tocsin_firmware.ir import Apply, Forest, Median, Stages, every_stage
+from tocsin_firmware.ir import Apply, Curve, Forest, Median, Stages, every_stage
 
 Convert = Callable[[Any, View], Imported]
 
@@ -79,7 +86,7 @@ def adaboost_classifier(convert: Convert, model: Any, view: View) -> Imported:
     if _all_trees(members):
         pairs = zip(members, weights, strict=True)
         values = [weight * vote[tree.tree_.value[:, 0].argmax(axis=1)] for tree, weight in pairs]
-        scores = fold(LibraryForest(from_sklearn(members, values)), view, Reading())
+        scores = fold(LibraryForest(from_sklearn(members, values)), view)
     else:
         winners = [(*convert(member, view).stages, Apply.WINNER) for member in members]
         scores = (*side_by_side(winners), linear(np.kron(weights[:, None], vote)))
@@ -94,7 +101,7 @@ def adaboost_regressor(convert: Convert, model: Any, view: View) -> Imported:
     if _all_trees(members):
         forest = from_sklearn(members, [tree.tree_.value[:, 0] for tree in members])
         forest = replace(forest, output=np.arange(len(members)), bias=np.zeros(len(members)))
-        each = fold(LibraryForest(forest), view, Reading())
+        each = fold(LibraryForest(forest), view)
     else:
         each = side_by_side([convert(member, view).stages for member in members])
     return Imported((*each, Median(model.estimator_weights_[: len(members)])))
@@ -131,3 +138,43 @@ def wrapped(attribute: str, convert: Convert, model: Any, view: View) -> Importe
     if not hasattr(model, attribute):
         raise unsupported(model, "refit=False")
     return convert(getattr(model, attribute), view)
+
+
+def calibrated(convert: Convert, model: Any, view: View) -> Imported:
+    if model.method not in ("sigmoid", "isotonic"):
+        raise unsupported(model, f"method={model.method!r}")
+    view = replace(view, to_the_bit=view.to_the_bit or model.method == "isotonic")
+    folds = [_calibrated_fold(convert, each, view) for each in model.calibrated_classifiers_]
+    mean = linear(np.tile(np.eye(len(model.classes_)), (len(folds), 1)) / len(folds))
+    return Imported((*side_by_side(folds), mean))
+
+
+def _calibrated_fold(convert: Convert, fold: Any, view: View) -> Stages:
+    member, classes = fold.estimator, list(fold.classes)
+    imported = convert(member, view)
+    if hasattr(member, "decision_function"):
+        scores, first = imported.decision, 0
+    else:
+        scores, first = imported.stages, int(len(member.classes_) == 2)
+    curves: list[Stages] = []
+    for source, calibrator in enumerate(fold.calibrators, first):
+        if fold.method == "isotonic":
+            curves.append((_isotonic(source, calibrator),))
+        else:
+            weights = np.zeros((first + len(fold.calibrators), 1))
+            weights[source] = -calibrator.a_
+            curves.append((linear(weights, -calibrator.b_), Apply.SIGMOID))
+    if len(classes) == 2:
+        return (*scores, *curves[0], BOTH_CLASSES)
+    places = [classes.index(label) for label in member.classes_][: len(curves)]
+    return (*scores, *side_by_side(curves), linear(np.eye(len(classes))[places]), Apply.NORMALISE)
+
+
+def _isotonic(source: int, calibrator: Any) -> Curve:
+    """Scores from trees recur, so they land exactly on the point where a curve leaves zero. A sum
+    in another order can land a hair past it, and if every other class is at zero, dividing by the
+    total makes that hair a certainty. So the point is moved by more than any such hair."""
+    xs, ys = calibrator.X_thresholds_.astype(float), calibrator.y_thresholds_.astype(float)
+    if 0 < (rises := np.count_nonzero(ys == 0)) < len(xs):
+        xs[rises - 1] += min(1e-12 * np.abs(xs).max(), (xs[rises] - xs[rises - 1]) / 2)
+    return Curve(source, xs, ys)

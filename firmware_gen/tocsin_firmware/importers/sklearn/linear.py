@@ -1,4 +1,4 @@
-"""Linear models, with the preprocessing in front of them folded into their weights."""
+"""Linear models and perceptrons, with their preprocessing folded into their weights."""
 
 from math import isnan
 from typing import Any
@@ -17,6 +17,13 @@ from tocsin_firmware.importers.parts import (
 from tocsin_firmware.ir import Apply, Pick, Select, Stages
 
 _CHUNK = 512  # one-hot columns made dense at a time
+_ACTIVATIONS: dict[str, Stages] = {
+    "identity": (),
+    "logistic": (Apply.SIGMOID,),
+    "tanh": (Apply.TANH,),
+    "relu": (Apply.RELU,),
+    "exp": (Apply.EXP,),
+}
 
 
 def weighted_sum(view: View, weights: Array, bias: Any) -> Stages:
@@ -74,3 +81,14 @@ def regression(model: Any, view: View) -> Imported:
     if np.size(model.coef_) != len(view.columns):
         raise unsupported(model, "several targets")
     return Imported(_scores(model, view))
+
+
+def perceptron(model: Any, view: View) -> Imported:
+    if model.n_outputs_ > 1 and model.out_activation_ != "softmax":
+        raise unsupported(model, "several targets")
+    stages = weighted_sum(view, model.coefs_[0], model.intercepts_[0])
+    for weights, bias in zip(model.coefs_[1:], model.intercepts_[1:], strict=True):
+        stages += (*_ACTIVATIONS[model.activation], linear(weights, bias))
+    if hasattr(model, "classes_"):
+        return Imported(stages, logit_link(model.n_outputs_))
+    return Imported(stages, _ACTIVATIONS[model.out_activation_])

@@ -120,13 +120,11 @@ def with_categories(column: Column, categories: Any, view: View) -> Column:
         return column
     if not column.is_unscaled:
         name = view.sample.names[column.source]
-        raise CompileError(
-            f"the column {name!r} is scaled and then encoded, which is not supported"
-        )
+        raise CompileError(f"{name!r} is scaled and then encoded, which is not supported")
     return _with_keys(column, view.sample.keys(column.source, categories))
 
 
-def _encoded(encoder: Any, columns: Sequence[Column], view: View, widths: Any) -> list[Column]:
+def _encoded(encoder: Any, columns: Sequence[Column], view: View, widths: Any = 1) -> list[Column]:
     found: list[Column] = []
     widths = np.broadcast_to(widths, len(columns))
     for column, categories, width in zip(columns, encoder.categories_, widths, strict=True):
@@ -136,10 +134,6 @@ def _encoded(encoder: Any, columns: Sequence[Column], view: View, widths: Any) -
 
 def _one_hot(encoder: Any, columns: Sequence[Column], view: View) -> list[Column]:
     return _encoded(encoder, columns, view, encoder._n_features_outs)
-
-
-def _ordinal(encoder: Any, columns: Sequence[Column], view: View) -> list[Column]:
-    return _encoded(encoder, columns, view, 1)
 
 
 def _target(encoder: Any, columns: Sequence[Column], view: View) -> list[Column]:
@@ -196,7 +190,7 @@ TRANSFORMERS: dict[str, Trace] = {
     "sklearn.SimpleImputer": _imputer,
     "sklearn.MissingIndicator": _indicator,
     "sklearn.OneHotEncoder": _one_hot,
-    "sklearn.OrdinalEncoder": _ordinal,
+    "sklearn.OrdinalEncoder": _encoded,
     "sklearn.TargetEncoder": _target,
     "sklearn.FunctionTransformer": _function,
     "sklearn.Pipeline": _chain,

@@ -20,29 +20,25 @@ from tocsin_firmware.importers.parts import BOTH_CLASSES, Imported, logit_link, 
 from tocsin_firmware.importers.sklearn.transformers import kind_of, transformed
 from tocsin_firmware.ir import Apply, Forest
 
-TREES = [
-    f"sklearn.{kind}Tree{task}"
-    for kind in ("Decision", "Extra")
-    for task in ("Classifier", "Regressor")
-]
+_KINDS = ("DecisionTree", "ExtraTree")
+TREES = [f"sklearn.{kind}{task}" for kind in _KINDS for task in ("Classifier", "Regressor")]
 
 
 def averaged(forest: Forest, view: View) -> Imported:
     """Trees whose leaves are the answer. Two classes need only the second one's column."""
     if forest.width != 2:
-        return Imported(fold(LibraryForest(forest), view, Reading()))
+        return Imported(fold(LibraryForest(forest), view))
     second = replace(forest, value=forest.value[:, 1:], bias=forest.bias[1:])
-    return Imported(fold(LibraryForest(second), view, Reading()), (BOTH_CLASSES,))
-
-
-def tree(model: Any, view: View) -> Imported:
-    if model.n_outputs_ != 1:
-        raise unsupported(model, "several targets")
-    return averaged(from_sklearn([model], [model.tree_.value[:, 0]]), view)
+    return Imported(fold(LibraryForest(second), view), (BOTH_CLASSES,))
 
 
 def forest(model: Any, view: View) -> Imported:
-    return averaged(from_treelite(lambda: treelite.sklearn.import_model(model)).forest, view)
+    """A forest, or a single tree."""
+    members = getattr(model, "estimators_", [model])
+    if model.n_outputs_ != 1:
+        raise unsupported(model, "several targets")
+    trees = from_sklearn(members, [tree.tree_.value[:, 0] for tree in members])
+    return averaged(replace(trees, divisor=float(len(members))), view)
 
 
 def gradient_boosting(model: Any, view: View) -> Imported:
@@ -55,7 +51,7 @@ def gradient_boosting(model: Any, view: View) -> Imported:
     grown = copy.copy(model)
     grown.n_estimators = len(model.estimators_)  # fewer than asked for, if it stopped early
     library = from_treelite(lambda: treelite.sklearn.import_model(grown))
-    scores = fold(library, view, Reading())
+    scores = fold(library, view)
     if not is_classifier(model):
         return Imported(scores)
     steepness = 2.0 if model.loss == "exponential" else 1.0
