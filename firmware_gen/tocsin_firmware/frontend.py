@@ -40,7 +40,7 @@ def import_model(fitted: Any, table: Any) -> tuple[Model, Evidence]:
     except (TocsinError, ValueError, TypeError, IndexError, KeyError) as error:
         given = "the sample" if table is not None else "made-up numbers, so give it a sample"
         raise CompileError(f"the model cannot read {given}: {_reason(error)}") from None
-    _ask(oracle, sample.spread(1), "the sample")
+    _ask(oracle, sample.subsample(1), "the sample")
     domain = find_domain(oracle, sample, notes)
     model = Model(sample.names, sample.named, sample.categories, oracle.classes, domain, stages)
     if oracle.classes is not None and len(oracle.classes) < 2:
@@ -51,7 +51,7 @@ def import_model(fitted: Any, table: Any) -> tuple[Model, Evidence]:
 
 
 def _check_columns(sample: Sample, oracle: Oracle) -> None:
-    """Some libraries read a frame by position, and would verify a shuffled one without a word."""
+    """Refuse shuffled columns, which a library that reads by position would silently accept."""
     if oracle.width not in (None, len(sample.names)):
         raise CompileError(f"the sample has {len(sample.names)} columns, not {oracle.width}")
     trained = [] if oracle.names is None else [str(name) for name in oracle.names]
@@ -81,5 +81,5 @@ def _gather(model: Model, oracle: Oracle, sample: Sample, notes: ImportNotes) ->
     answers = np.full((len(built), model.outputs), np.nan)
     if inside.any():
         answers[inside] = _ask(oracle, sample.decode(built[inside]), "a row made to verify it")
-    answers = np.vstack([_ask(oracle, sample.spread(most), "the sample"), answers])
+    answers = np.vstack([_ask(oracle, sample.subsample(most), "the sample"), answers])
     return Evidence.of(np.vstack([given, built]), answers, len(given), model, oracle.labels_only)

@@ -19,7 +19,7 @@ def is_frame(table: Any) -> bool:
 
 def as_matrix(table: Any) -> Array:
     if hasattr(table, "toarray"):
-        raise TocsinError("a sparse matrix does not say what is missing; pass a dense one")
+        raise TocsinError("a sparse matrix does not emit what is missing; pass a dense one")
     if isinstance(table, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(table), np.nan, table.data)
     matrix = np.asarray(table)
@@ -50,7 +50,7 @@ def numbers(column: Array, name: str) -> Array:
 
 
 def encode(table: Any, features: Sequence[str], categories: Categories, by_name: bool) -> Array:
-    """A frame's columns are matched by name if the model's own came from a frame."""
+    """Return rows as float32. A frame's columns are matched by name, if the model has names."""
     if is_frame(table) and by_name:
         found = {str(name): name for name in table.columns}
         for name in features:

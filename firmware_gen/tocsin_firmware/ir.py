@@ -127,7 +127,7 @@ class Linear:
 
 
 class Apply(Enum):
-    """The first four act on each value; the others on the whole vector."""
+    """A fixed function. The first four act on each value, and the others on the whole vector."""
 
     SIGMOID = "sigmoid"
     EXP = "exp"

@@ -63,7 +63,7 @@ class CompiledModel:
 
     @property
     def classes(self) -> list[ir.Label] | None:
-        """None for a regressor."""
+        """The class labels, or None for a regressor."""
         return list(self.ir.classes) if self.ir.classes else None
 
     @property
@@ -72,7 +72,7 @@ class CompiledModel:
         return dict(self.ir.metadata()["categories"])
 
     def predict_proba(self, rows: Any) -> Array:
-        """float32, a row for each row; NaN for one that the library rejects."""
+        """Return float32 probabilities, a row for each row; NaN where the library rejects one."""
         if not self._classifies:
             raise TocsinError("a regressor has no probabilities; call predict")
         answers = self._quick(rows)
@@ -102,7 +102,7 @@ class CompiledModel:
 
     @np.errstate(all="ignore")
     def files(self, target: str, name: str = "model", optimize: str = "speed") -> Files:
-        """What `export` writes, verified."""
+        """Return the files that `export` writes, verified."""
         if target not in TARGETS:
             raise CompileError(f"the target {target!r} is unknown; {suggest(target, TARGETS)}")
         options, chosen = Options.of(name, optimize), TARGETS[target]
@@ -110,7 +110,7 @@ class CompiledModel:
             return dict(self._files)
         files = chosen.write(self.ir, options)
         runner = chosen.load(files, self.ir, options)
-        verify(target, runner, self.ir, self.evidence.thinned(chosen.most_rows))
+        verify(target, runner, self.ir, self.evidence.thinned(chosen.max_rows))
         return files
 
     def export(

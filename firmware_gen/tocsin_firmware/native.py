@@ -20,7 +20,7 @@ _NEW_ARRAY = 93  # PyArray_New's fixed place in numpy's table of functions
 
 
 class NativeCode:
-    """`quick` scores a plain array of floats, and gives None for anything else."""
+    """A loaded model. `quick` scores a plain array of floats, and gives None for other input."""
 
     def __init__(self, source: bytes, model: Model, name: str) -> None:
         glue = text.render("from_python.c", model=model, function=entry_point(model, name))
@@ -38,7 +38,7 @@ class NativeCode:
         return answers.reshape(len(rows), self._outputs)
 
     def engine(self) -> Predict:
-        """One row a call, exactly as a gateway makes it."""
+        """Return a function that scores one row a call, exactly as a gateway does."""
         return native_engine(self._library, self._inputs, self._outputs)
 
 

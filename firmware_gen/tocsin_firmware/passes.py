@@ -75,7 +75,7 @@ def prune(forest: Forest) -> Forest:
     return replace(forest, feature=feature, value=value)
 
 
-def merge_twins(forest: Forest) -> Forest:
+def merge_duplicates(forest: Forest) -> Forest:
     """Trees with the same splits become one. Boosting on rare events repeats itself a lot."""
     value, first = forest.value.copy(), dict[bytes, Array]()
     kept = []
@@ -91,4 +91,7 @@ def merge_twins(forest: Forest) -> Forest:
     return replace(forest, roots=forest.roots[kept], output=forest.output[kept], value=value)
 
 
-PASSES: dict[str, Callable[[Forest], Forest]] = {"prune": prune, "merge_twins": merge_twins}
+PASSES: dict[str, Callable[[Forest], Forest]] = {
+    "prune": prune,
+    "merge_duplicates": merge_duplicates,
+}

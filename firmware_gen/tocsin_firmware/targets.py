@@ -25,7 +25,7 @@ READABLE = ("readable-c", "readable-python", "javascript", "go", "rust", "java",
 class Target:
     write: Callable[[Model, Options], Files]
     load: Callable[[Files, Model, Options], Runner]
-    most_rows: int  # that verification runs through it
+    max_rows: int  # that verification runs through it
 
 
 def _load_c(files: Files, model: Model, options: Options) -> Runner:
@@ -57,7 +57,7 @@ def _write_readable(language: str, model: Model, options: Options) -> Files:
 
 
 def _load_readable(_: Files, model: Model, options: Options) -> Runner:
-    """Users need no toolchain: the same program is run in its Python spelling."""
+    """Run the same program in its Python spelling, so that users need no toolchain."""
     module: dict[str, Any] = {}
     exec(_write_readable("readable-python", model, options)[f"{options.name}.py"], module)
     return lambda rows: np.vstack([module["score"](row) for row in rows.tolist()])

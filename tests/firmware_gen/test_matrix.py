@@ -173,7 +173,7 @@ def test_seeded_hard_inputs(name):
 def test_other_languages(build, program, monkeypatch):
     program, models = needs.program(program), list(map(zoo.compiled, zoo.ZOO))
     for name, target in TARGETS.items():  # the real toolchain is the check here
-        monkeypatch.setitem(TARGETS, name, replace(target, most_rows=8))
+        monkeypatch.setitem(TARGETS, name, replace(target, max_rows=8))
     for model, got in zip(models, programs.answers(models, *build(models, program)), strict=True):
         assert_agrees(model, got, programs.rows_of(model).answers)
 

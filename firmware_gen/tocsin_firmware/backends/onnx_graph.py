@@ -45,7 +45,7 @@ class _Graph:
         self.constants: list[Any] = []
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        """An input is the name of a value, or else a constant."""
+        """Add an operator and return its output's name. An input is a name or a constant."""
         names = []
         for value in inputs:
             if not isinstance(value, str):
@@ -117,7 +117,7 @@ class _Graph:
         return v
 
     def count_below(self, edges: Array, value: str) -> str:
-        """A binary search, unrolled."""
+        """Return the number of edges below the value, by an unrolled binary search."""
         steps = max(len(edges).bit_length(), 1)
         padded = np.append(edges, np.full(2**steps - len(edges), inf)).astype(float)
         count: Any = np.int64(0)

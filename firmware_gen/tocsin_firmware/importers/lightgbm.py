@@ -12,7 +12,7 @@ from tocsin_firmware import floats
 from tocsin_firmware.floats import Array
 from tocsin_firmware.importers.folding.categories import Recoding, categorical_columns, paired
 from tocsin_firmware.importers.folding.forests import fold
-from tocsin_firmware.importers.folding.library_forest import Reading, from_treelite
+from tocsin_firmware.importers.folding.library_forest import InputRules, from_treelite
 from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported, linear, logit_link, unsupported
 from tocsin_firmware.ir import Apply, Stages
@@ -66,7 +66,7 @@ def boosted_trees(model: Any, view: View) -> Imported:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "model.txt")).write_bytes(text.encode())
         library = from_treelite(lambda: treelite.frontend.load_lightgbm_model(path))
-    reading = Reading(
+    rules = InputRules(
         convert=lambda values: np.where(np.abs(values) <= _ZERO, 0.0, values),
         missing=(0.0, 0.0),
         missing_in=zero_is_missing,
@@ -74,7 +74,7 @@ def boosted_trees(model: Any, view: View) -> Imported:
     )
     if hasattr(seen := view.see_sample(1), "columns"):
         view = booster_recoding(trees, seen).seen_through(view)
-    scores = fold(library, view, reading)
+    scores = fold(library, view, rules)
     # In forest mode its raw score is the trees' sum, though its prediction uses their mean.
     total = linear(np.eye(len(library.forest.bias)) * library.forest.divisor)
     return Imported(scores, link, (*scores, total))

@@ -44,5 +44,11 @@ def logit_link(scores: int, steepness: float = 1.0) -> Stages:
     return (*scaling, Apply.SIGMOID, BOTH_CLASSES)
 
 
+def kind_of(estimator: Any) -> str:
+    """Return a name such as "sklearn.Ridge". A subclass, which may do anything, has another."""
+    kind = type(estimator)
+    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
+
+
 def unsupported(estimator: Any, setting: str) -> CompileError:
     return CompileError(f"{type(estimator).__name__} with {setting} is not supported")

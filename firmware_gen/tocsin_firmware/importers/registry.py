@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.importers import lightgbm, torch, xgboost
 from tocsin_firmware.importers.folding.view import View
-from tocsin_firmware.importers.parts import Imported
+from tocsin_firmware.importers.parts import Imported, kind_of
 from tocsin_firmware.importers.sklearn import ensembles, linear, trees
-from tocsin_firmware.importers.sklearn.transformers import kind_of, pipeline_steps, transformed
+from tocsin_firmware.importers.sklearn.transformers import pipeline_steps, transformed
 
 Importer = Callable[[Any, View], Imported]
 

@@ -11,9 +11,8 @@ from scipy.linalg import block_diag  # type: ignore[import-untyped]
 
 from tocsin_firmware.floats import Array
 from tocsin_firmware.importers.folding.view import View
-from tocsin_firmware.importers.parts import Imported, linear, unsupported
+from tocsin_firmware.importers.parts import Imported, kind_of, linear, unsupported
 from tocsin_firmware.importers.sklearn.linear import weighted_sum
-from tocsin_firmware.importers.sklearn.transformers import kind_of
 from tocsin_firmware.ir import Apply, Linear, Stage
 
 
@@ -26,7 +25,7 @@ def _dense(layer: Any) -> Linear:
 
 
 def _per_input(layer: Any) -> Linear:
-    """Its weights are (inputs, units before, units after): a small layer for each input."""
+    """Import a small layer for each input. Its weights are (inputs, units in, units out)."""
     return linear(block_diag(*_array(layer.weight)), _array(layer.bias).ravel())
 
 

@@ -14,7 +14,7 @@ from tocsin_firmware.floats import Array, to_float32
 from tocsin_firmware.importers import xgboost_rounding
 from tocsin_firmware.importers.folding.categories import Recoding, categorical_columns
 from tocsin_firmware.importers.folding.forests import fold
-from tocsin_firmware.importers.folding.library_forest import Reading, from_treelite
+from tocsin_firmware.importers.folding.library_forest import InputRules, from_treelite
 from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported, logit_link, unsupported
 from tocsin_firmware.input_rows import is_frame
@@ -111,13 +111,13 @@ def _imported(model: Any, trees: Any, view: View, missing: float, classifies: bo
     else:
         library = from_treelite(lambda: treelite.frontend.from_xgboost(trees))
     marker = float(to_float32(missing))
-    reading = Reading(missing=None if isnan(missing) else (marker, marker), absent=nan)
+    rules = InputRules(missing=None if isnan(missing) else (marker, marker), absent=nan)
     link = logit_link(len(library.forest.bias)) if classifies else _LINKS[objective]
     starts = library.forest.bias
-    if not view.to_the_bit or library.forest.width > 1 or not (classifies or link == ()):
-        return Imported(fold(library, view, reading), link)
+    if not view.bit_exact or library.forest.width > 1 or not (classifies or link == ()):
+        return Imported(fold(library, view, rules), link)
     if objective == "binary:logistic":
         base_score = float(learner["learner_model_param"]["base_score"].strip("[]"))
         starts = np.array([xgboost_rounding.logit(base_score)])
-    scores = xgboost_rounding.margins(library, view, reading, starts)
+    scores = xgboost_rounding.margins(library, view, rules, starts)
     return Imported(scores, xgboost_rounding.probabilities(len(starts)) if classifies else ())

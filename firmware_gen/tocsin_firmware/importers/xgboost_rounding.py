@@ -11,7 +11,7 @@ import numpy as np
 
 from tocsin_firmware.floats import Array
 from tocsin_firmware.importers.folding.forests import fold
-from tocsin_firmware.importers.folding.library_forest import LibraryForest, Reading
+from tocsin_firmware.importers.folding.library_forest import InputRules, LibraryForest
 from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import BOTH_CLASSES, linear, side_by_side
 from tocsin_firmware.ir import Apply, Median, Pick, Select, Stages, Tally
@@ -25,14 +25,14 @@ def _rounded(width: int) -> Stages:
     return side_by_side([(_only([at]), Tally(0.0)) for at in range(width)])
 
 
-def margins(library: LibraryForest, view: View, reading: Reading, starts: Array) -> Stages:
+def margins(library: LibraryForest, view: View, rules: InputRules, starts: Array) -> Stages:
     forest = library.forest
     apart = replace(forest, output=np.arange(len(forest.roots)), bias=np.zeros(len(forest.roots)))
     sums: list[Stages] = [
         (_only(np.flatnonzero(forest.output == output)), Tally(float(np.float32(start))))
         for output, start in enumerate(starts)
     ]
-    return fold(replace(library, forest=apart), view, reading) + side_by_side(sums)
+    return fold(replace(library, forest=apart), view, rules) + side_by_side(sums)
 
 
 def logit(probability: float) -> float:

@@ -25,14 +25,14 @@ class Footprint:
 
 
 def stack_bytes(library: Library, board: Board) -> int:
-    """Nothing recurses: one row as reals and as floats, the model's vectors, and the frames."""
+    """Return a bound on the stack: a row as reals and floats, the model's vectors, and frames."""
     inference, features = library.inference, len(library.plan.spec.inputs.features)
     vectors = 12 * features + 8 * sum(inference.buffers) + 4 * inference.floats
     return vectors + 12 * library.plan.model.outputs + (_FIXED_STACK if board.is_avr else 1024)
 
 
 def estimate(library: Library, board: Board, forests: int = 0) -> Footprint:
-    """`forests`: more to allow code for, though not tables."""
+    """Estimate flash and RAM, allowing for the code, but not the tables, of more `forests`."""
     plan, logic, inference = library.plan, library.logic, library.inference
     own = [*logic["functions"], *logic["beginnings"], *inference.statements]
     own += [expression for _, _, expression in logic["features"]]

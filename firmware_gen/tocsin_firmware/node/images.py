@@ -48,7 +48,7 @@ def _record(kind: int, offset: int, content: bytes) -> str:
 
 
 def link(sources: dict[str, bytes], board: Board) -> Image:
-    """`sources` holds the C files, and `image.ld`."""
+    """Compile and link `sources`, which holds the C files and `image.ld`."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for file, content in sources.items():

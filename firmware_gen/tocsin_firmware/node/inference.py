@@ -25,7 +25,7 @@ def reals(name: str, values: Array) -> str:
 
 
 class Inference:
-    """Statements from the floats `x` to the reals whose i-th is `result`."""
+    """A model as C statements, which read the floats `x`. `result` is the i-th output."""
 
     def __init__(self, model: ir.Model, stages: ir.Stages) -> None:
         self.definitions: list[str] = []
@@ -61,35 +61,35 @@ class Inference:
         return given
 
     def _stage(self, stage: ir.Stage, given: str, inputs: int, out: str, width: int) -> None:
-        say, each = self.statements.append, f"for (i = 0; i < {width}; i++) "
+        emit, each = self.statements.append, f"for (i = 0; i < {width}; i++) "
         v = given.format
 
         match stage:
             case ir.Forest() if not stage.sets:
                 if given != _INPUT:
                     self.floats = max(self.floats, inputs)
-                    say(f"for (i = 0; i < {inputs}; i++) floats[i] = float_of({v('i')});")
+                    emit(f"for (i = 0; i < {inputs}; i++) floats[i] = float_of({v('i')});")
                 self._forest(stage, "x" if given == _INPUT else "floats", out)
             case ir.Select() if not any(pick.blank for pick in stage.picks):
                 for at, pick in enumerate(stage.picks):
-                    say(f"{out}[{at}] = {_picked(pick, v(pick.source))};")
+                    emit(f"{out}[{at}] = {_picked(pick, v(pick.source))};")
             case ir.Linear():
                 weights, bias = self._table(stage.weights), self._table(stage.bias)
-                say(f"{each}{out}[i] = real_at({bias}, i);")
-                say(f"for (k = 0; k < {inputs}; k++) {each}{{")
-                say(f"    real weight = real_at({weights}, k * {width} + i);")
-                say(f"    if (BITS(weight)) {out}[i] = ADD(MUL({v('k')}, weight), {out}[i]);")
-                say("}")
+                emit(f"{each}{out}[i] = real_at({bias}, i);")
+                emit(f"for (k = 0; k < {inputs}; k++) {each}{{")
+                emit(f"    real weight = real_at({weights}, k * {width} + i);")
+                emit(f"    if (BITS(weight)) {out}[i] = ADD(MUL({v('k')}, weight), {out}[i]);")
+                emit("}")
             case ir.Apply() if stage in _ON_EACH:
-                say(f"{each}{out}[i] = {_ON_EACH[stage].format(v('i'))};")
+                emit(f"{each}{out}[i] = {_ON_EACH[stage].format(v('i'))};")
             case ir.Apply.SOFTMAX | ir.Apply.NORMALISE:
-                say(f"{each}{out}[i] = {v('i')};")
-                say(f"apply_{stage.value}({out}, {width});")
+                emit(f"{each}{out}[i] = {v('i')};")
+                emit(f"apply_{stage.value}({out}, {width});")
             case ir.Parallel():
                 start = 0
                 for branch in stage.branches:
                     part, count = self._chain(branch, given, inputs), ir.width_after(branch, inputs)
-                    say(f"for (i = 0; i < {count}; i++) {out}[{start} + i] = {part.format('i')};")
+                    emit(f"for (i = 0; i < {count}; i++) {out}[{start} + i] = {part.format('i')};")
                     start += count
             case _:
                 name = stage.value if isinstance(stage, ir.Apply) else type(stage).__name__.lower()

@@ -31,7 +31,7 @@ class Evidence:
         return cls(rows, answers, given, TOLERANCE * (1.0 if model.classes else largest), labels)
 
     def thinned(self, most: int) -> "Evidence":
-        """At most so many rows: a quarter of them the user's, and the rest spread evenly."""
+        """Return at most so many rows: a quarter of them the user's, and the rest at random."""
         if len(self.rows) <= most:
             return self
         given, made = min(self.given, most // 4), len(self.rows) - self.given

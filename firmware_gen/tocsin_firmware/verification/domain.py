@@ -35,7 +35,7 @@ def find_domain(oracle: Oracle, sample: Sample, notes: ImportNotes) -> Domain:
             at = refusal.source
             asked[at] &= not look_up(refusal, values[at : at + 1])[0, 0]
         found = np.ones(width, bool)
-        _sort_out(np.flatnonzero(asked), lambda some: accepts(some, values), notes, found)
+        _find_rejected(np.flatnonzero(asked), lambda some: accepts(some, values), notes, found)
         return found
 
     takes_nan = accepted(np.ones(width, bool), np.full(width, nan, np.float32))
@@ -52,7 +52,7 @@ def find_domain(oracle: Oracle, sample: Sample, notes: ImportNotes) -> Domain:
     return Domain(bounds[0], bounds[1], takes_nan, tuple(notes.refusals))
 
 
-def _sort_out(
+def _find_rejected(
     inputs: Array, accepts: Callable[[Array], bool], notes: ImportNotes, found: Array
 ) -> None:
     if not len(inputs) or accepts(inputs):
@@ -61,7 +61,7 @@ def _sort_out(
         found[inputs] = False
         return
     for half in np.array_split(inputs, 2):
-        _sort_out(half, accepts, notes, found)
+        _find_rejected(half, accepts, notes, found)
 
 
 def _last_finite(notes: ImportNotes, width: int, sign: float) -> Array:

@@ -11,7 +11,7 @@ from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
 from tocsin_firmware.importers import lightgbm, xgboost
 from tocsin_firmware.importers.folding.sample import default_names
-from tocsin_firmware.importers.sklearn.transformers import kind_of
+from tocsin_firmware.importers.parts import kind_of
 from tocsin_firmware.ir import Label
 
 _SYNTHETIC_ROWS = 64
@@ -38,11 +38,11 @@ class Oracle:
         self.labels_only = bool(self.classes) and not (library or hasattr(fitted, "predict_proba"))
 
     def categories(self) -> Mapping[int, Sequence[Any]]:
-        """Those that a booster learned from a data frame, by column."""
+        """Return the categories that a booster learned from a data frame, by column."""
         return self._library.booster_recoding(self._fitted).trained if self._library else {}
 
     def answer(self, table: Any) -> Array:
-        """One row of outputs for each row. Raises whatever the library raises."""
+        """Return a row of outputs for each row. Raises whatever the library raises."""
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
             if self._library:
@@ -59,7 +59,7 @@ class Oracle:
 def synthetic_sample(oracle: Oracle) -> Any:
     """Make up a sample of doubles, as most records are, for a model that comes with none."""
     if oracle.width is None:
-        raise CompileError("the model does not say what its inputs are; give a sample of its rows")
+        raise CompileError("the model does not emit what its inputs are; give a sample of its rows")
     random = np.random.default_rng(0)
     matrix = random.normal(size=(_SYNTHETIC_ROWS, oracle.width)).round(1)
     trained = oracle.categories()

@@ -18,13 +18,13 @@ _MIN_PLACES = 19  # of a score whose exponential is taken
 
 
 @dataclass(frozen=True)
-class Ending:
-    """Each score is `offset + sign * sum[source] * factor / 2**32`, with `places` binary places."""
+class FixedPointOutputs:
+    """A forest's outputs. A score is `offset + sign * sum[source] * factor / 2**32`."""
 
     forest: ir.Forest
     scores: list[tuple[int, int, int]]  # source, sign and offset
     factor: int
-    places: int
+    places: int  # the scores' binary places
     softmax: bool
 
     def function(self, name: str) -> str:
@@ -32,8 +32,8 @@ class Ending:
         return text.render("fixed_point.c", name=name, terms=_POWERS_OF_A_HALF, **vars(self))
 
 
-def ending(stages: ir.Stages) -> Ending | None:
-    """None unless the model is a forest, and then at most a sigmoid or a softmax."""
+def ending(stages: ir.Stages) -> FixedPointOutputs | None:
+    """Return the whole-number form of a forest with at most a sigmoid or softmax, or else None."""
     if not stages or not isinstance(forest := stages[0], ir.Forest) or forest.sets:
         return None
     own = [(at, 1, bias) for at, bias in enumerate(forest.bias.tolist())]
@@ -59,7 +59,7 @@ def ending(stages: ir.Stages) -> Ending | None:
     scale *= 2.0**places
     whole = [(source, sign, round(bias * scale)) for source, sign, bias in scores]
     factor = min(round(scale / forest.divisor * 2**32), 2**32 - 1)
-    return Ending(forest, whole, factor, places, softmax)
+    return FixedPointOutputs(forest, whole, factor, places, softmax)
 
 
 def _is_complement(stage: ir.Linear) -> bool:

@@ -11,7 +11,7 @@ from tocsin_firmware.backends.c.packed import pack
 from tocsin_firmware.backends.c.text import Layout
 from tocsin_firmware.backends.c.walk import plan_walk
 from tocsin_firmware.backends.forest_layout.bitvector import Traffic, outputs_in, steps_table
-from tocsin_firmware.backends.forest_layout.cost_model import Choice, Costs, choose
+from tocsin_firmware.backends.forest_layout.cost_model import Costs, ForestPlan, choose
 from tocsin_firmware.floats import Array
 from tocsin_firmware.options import Options
 
@@ -36,7 +36,7 @@ COSTS = Costs(
 
 
 def plain_size(forest: ir.Forest) -> int:
-    """An array of nodes with four 32-bit fields, and a table for leaves of several values."""
+    """Return the bytes of plain nodes of four 32-bit fields, and of leaves of several values."""
     leaf_values = forest.width * int((forest.feature < 0).sum()) if forest.width > 1 else 0
     return 16 * len(forest.feature) + 4 * leaf_values
 
@@ -68,7 +68,7 @@ def choose_layout(forest: ir.Forest, inputs: int, options: Options) -> Layout:
 
 
 def _layout(
-    traffic: Traffic, choice: Choice, inputs: int, block_words: int = 0, branching: bool = False
+    traffic: Traffic, choice: ForestPlan, inputs: int, block_words: int = 0, branching: bool = False
 ) -> Layout:
     forest, lanes = traffic.forest, plan_lanes(traffic, choice)
     narrow = passes.sum_bits(forest) == 32

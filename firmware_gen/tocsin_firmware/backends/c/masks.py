@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from tocsin_firmware.backends.forest_layout.bitvector import Crowns, Traffic
-from tocsin_firmware.backends.forest_layout.cost_model import Choice
+from tocsin_firmware.backends.forest_layout.cost_model import ForestPlan
 from tocsin_firmware.floats import Array
 
 WORD_BITS = 32
@@ -45,8 +45,8 @@ class Blocks:
     row_of: dict[int, Array]  # by input: (ranks, blocks)
 
 
-def plan_lanes(traffic: Traffic, choice: Choice) -> Lanes:
-    """A word's first tree sets the width of its lanes. Smaller trees fill it, and gain the room."""
+def plan_lanes(traffic: Traffic, choice: ForestPlan) -> Lanes:
+    """Pack crowns into words. A word's first tree sets its lanes' width; smaller ones fill it."""
     forest, room = traffic.forest, choice.room.copy()
     start = np.zeros(len(room), np.int64)
     words: list[tuple[int, int]] = []
@@ -70,7 +70,7 @@ def plan_lanes(traffic: Traffic, choice: Choice) -> Lanes:
 
 
 def plan_blocks(traffic: Traffic, lanes: Lanes, edges: dict[int, Array], most_words: int) -> Blocks:
-    """Wide blocks are quicker, and narrow ones take less room."""
+    """Build the masks in blocks of words. Wide blocks are quicker; narrow ones take less room."""
     forest, crowns = traffic.forest, lanes.crowns
     count = -(-lanes.words // most_words)
     words = -(-lanes.words // (count * _VECTOR_WORDS)) * _VECTOR_WORDS

@@ -107,7 +107,7 @@ def _width(values: Array) -> int:
 
 
 def _records(*fields: Field) -> Array:
-    """Each field's highest bit comes first. A spare byte lets a field of no bits be read."""
+    """Pack fields, highest bit first. A spare byte lets a field of no bits be read."""
     bits = [
         (values.astype(np.int64)[:, None] >> np.arange(width)[::-1] & 1).astype(np.uint8)
         for values, width in fields

@@ -76,29 +76,29 @@ class _EntryPoint:
         return given
 
     def _stage(self, stage: ir.Stage, v: Vector, out: Vector, rest: ir.Stages | None) -> None:
-        say = self.statements.append
+        emit = self.statements.append
         match stage:
             case ir.Select():
                 for at, pick in enumerate(stage.picks):
                     self._pick(pick, v(pick.source), out(at))
             case ir.Lookup():
                 row = self._row(stage, v)
-                say(f"{{ const {text.type_of(_compact(stage.rows))} *row = {row};")
-                say(f"  for (i = 0; i < {out.width}; i++) {out('i')} = row[i]; }}")
+                emit(f"{{ const {text.type_of(_compact(stage.rows))} *row = {row};")
+                emit(f"  for (i = 0; i < {out.width}; i++) {out('i')} = row[i]; }}")
             case ir.Forest():
                 self._forest(stage, v, out, rest)
             case ir.Linear():
                 self._linear(stage, v, out)
             case ir.Apply():
-                say(f"apply_{stage.value}({v.pointer}, {v.width}, {out.pointer});")
+                emit(f"apply_{stage.value}({v.pointer}, {v.width}, {out.pointer});")
             case ir.Curve():
                 xs, ys = self._table(stage.xs), self._table(stage.ys)
-                say(f"{out(0)} = curve({v(stage.source)}, {xs}, {ys}, {len(stage.xs)});")
+                emit(f"{out(0)} = curve({v(stage.source)}, {xs}, {ys}, {len(stage.xs)});")
             case ir.Median():
                 weights, half = self._table(stage.weights), number(stage.weights.sum() / 2)
-                say(f"{out(0)} = median({v.pointer}, {weights}, {v.width}, {half});")
+                emit(f"{out(0)} = median({v.pointer}, {weights}, {v.width}, {half});")
             case ir.Tally():
-                say(f"{out(0)} = tally({v.pointer}, {v.width}, {number(stage.start)});")
+                emit(f"{out(0)} = tally({v.pointer}, {v.width}, {number(stage.start)});")
             case ir.Parallel():
                 start = 0
                 for branch in stage.branches:
@@ -109,60 +109,60 @@ class _EntryPoint:
     def _forest(self, forest: ir.Forest, v: Vector, out: Vector, rest: ir.Stages | None) -> None:
         """In a box the forest's answer is a constant. If only a short `rest` leads from there to
         the model's, that is written out again, and the C compiler makes it a constant too."""
-        say, name = self.statements.append, f"forest{len(self.definitions)}"
+        emit, name = self.statements.append, f"forest{len(self.definitions)}"
         x = self._as_floats(v).pointer
         if self.options.for_microcontroller and not forest.sets:
             self.definitions.append(small_layout(forest, self.options).function(name))
             bits, bias = passes.sum_bits(forest), self._table(forest.bias)
             share = f"to_double{bits}(sum[i]) / {number(forest.divisor)}"
-            say(f"{{ uint{bits}_t sum[{out.width}]; {name}_sums({x}, sum);")
-            say(
+            emit(f"{{ uint{bits}_t sum[{out.width}]; {name}_sums({x}, sum);")
+            emit(
                 f"  UNROLLED for (i = 0; i < {out.width}; i++) {out('i')} = {bias}[i] + {share}; }}"
             )
             return
         layout = choose_layout(forest, v.width, self.options)
         self.definitions.append(layout.function(name))
         for box in range(len(layout.tables.get("boxes", ()))):
-            say(f"if (in_box({x}, {v.width}, {name}_boxes + {2 * v.width * box})) {{")
+            emit(f"if (in_box({x}, {v.width}, {name}_boxes + {2 * v.width * box})) {{")
             known = Vector(f"({name}_box_outputs + {box * out.width})", out.width)
             if rest is not None and all(isinstance(stage, ir.Apply | ir.Linear) for stage in rest):
                 self.answer(self.chain(rest, known))
             else:
-                say(f"for (i = 0; i < {out.width}; i++) {out('i')} = {known('i')};")
-            say("} else")
-        say(f"{{ {name}({x}, {out.pointer}); }}")
+                emit(f"for (i = 0; i < {out.width}; i++) {out('i')} = {known('i')};")
+            emit("} else")
+        emit(f"{{ {name}({x}, {out.pointer}); }}")
 
     def answer(self, v: Vector) -> None:
         self.statements.append(f"UNROLLED for (i = 0; i < {v.width}; i++) p[i] = (float){v('i')};")
         self.statements.append("return;")
 
     def _pick(self, pick: ir.Pick, value: str, out: str) -> None:
-        say = self.statements.append
-        say(f"{out} = {value};")
+        emit = self.statements.append
+        emit(f"{out} = {value};")
         if pick.blank:
             # By keys: a comparison of floats may be made in NEON, which reads denormals as zero.
             (first,), (span,) = keys.span_of(*floats.to_float32(pick.blank)[:, None])
             inside = f"key_of((float){out}) - {first}u <= {span}u"
-            say(f"if ({inside}) {out} = {number(pick.blank_as)};")
+            emit(f"if ({inside}) {out} = {number(pick.blank_as)};")
         if pick.fill is not None:
-            say(f"if ({out} != {out}) {out} = {number(pick.fill)};")
+            emit(f"if ({out} != {out}) {out} = {number(pick.fill)};")
         for limit, beyond in pick.clips():
-            say(f"if ({out} {beyond} {number(limit)}) {out} = {number(limit)};")
+            emit(f"if ({out} {beyond} {number(limit)}) {out} = {number(limit)};")
 
     def _linear(self, stage: ir.Linear, v: Vector, out: Vector) -> None:
-        say = self.statements.append
+        emit = self.statements.append
         if np.count_nonzero(stage.weights) <= max(_MAX_TERMS_WRITTEN_OUT, stage.weights.size // 8):
             for at, (column, bias) in enumerate(zip(stage.weights.T, stage.bias, strict=True)):
                 terms = [f"{number(column[i])} * {v(i)}" for i in np.flatnonzero(column).tolist()]
-                say(f"{out(at)} = {number(bias)};")
+                emit(f"{out(at)} = {number(bias)};")
                 for start in range(0, len(terms), 8):
-                    say(f"{out(at)} = {out(at)} + {' + '.join(terms[start : start + 8])};")
+                    emit(f"{out(at)} = {out(at)} + {' + '.join(terms[start : start + 8])};")
             return
         weights, bias = self._table(stage.weights), self._table(stage.bias)
-        say(f"for (i = 0; i < {out.width}; i++) {out('i')} = {bias}[i];")
-        say(f"for (size_t k = 0; k < {v.width}; k++)")
+        emit(f"for (i = 0; i < {out.width}; i++) {out('i')} = {bias}[i];")
+        emit(f"for (size_t k = 0; k < {v.width}; k++)")
         term = f"{weights}[k * {out.width} + i] * {v('k')}"
-        say(f"    for (i = 0; i < {out.width}; i++) {out('i')} += {term};")
+        emit(f"    for (i = 0; i < {out.width}; i++) {out('i')} += {term};")
 
     def _row(self, lookup: ir.Lookup, v: Vector) -> str:
         edges = self._table(np.append(keys.key_of(lookup.edges), keys.INFINITY).astype(np.uint32))

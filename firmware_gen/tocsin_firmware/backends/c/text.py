@@ -22,7 +22,7 @@ def number(value: float) -> str:
 
 
 def string(text: str) -> str:
-    """Anything that could end a literal, a comment or a trigraph is written in octal."""
+    """Return a C string. What could end a literal or a comment, or be a trigraph, is in octal."""
     plain = set(b" _-.,:;()[]<>=+%#@!&|~^'$")
     body = "".join(
         chr(byte) if byte in plain or bytes([byte]).isalnum() else f"\\{byte:03o}"

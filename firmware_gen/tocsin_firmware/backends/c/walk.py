@@ -29,7 +29,7 @@ class Walk:
 def plan_walk(
     traffic: Traffic, starts: Array, inputs: int, whole: Callable[[Array], Array]
 ) -> Walk:
-    """`whole` gives leaves as the integers that are summed."""
+    """Lay out the trees below `starts`. `whole` gives leaves as the integers that are summed."""
     forest, tables = traffic.forest, {}
     order, place = _arrange(traffic, starts)
     feature, member, nan_left = forest.feature[order], forest.member[order], forest.nan_left[order]
@@ -61,7 +61,7 @@ def plan_walk(
 
 
 def _arrange(traffic: Traffic, starts: Array) -> tuple[Array, Array]:
-    """Depth first, the busier side first, so that a likely path touches few cache lines."""
+    """Order nodes depth first, busier side first, so that a likely path has few cache lines."""
     forest = traffic.forest
     levels = forest.splits_by_level(starts)
     below = np.zeros(len(forest.feature), np.int64)
@@ -102,7 +102,7 @@ def _pack_sets(sets: tuple[Array, ...], members: Array) -> tuple[Array, Array]:
 
 
 def _pace(traffic: Traffic, starts: Array) -> tuple[int, int]:
-    """A look costs each tree two steps and the loop a wrong guess; steps past a leaf are waste."""
+    """Return `Walk.steps` and `abreast`. A look costs two steps a tree, and a mispredict."""
     levels = traffic.forest.splits_by_level(starts)
     walking = np.array([traffic.share[splits].sum() for splits in levels])
     abreast = 10 if walking[0] >= 8 else 2

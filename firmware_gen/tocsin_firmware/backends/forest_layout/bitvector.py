@@ -49,7 +49,7 @@ class Traffic:
 
     @cached_property
     def steps(self) -> Array:
-        """How many a row is expected to take in each tree."""
+        """The number of steps that a row is expected to take in each tree."""
         return self.per_tree(self.splits, self.share[self.splits])
 
     def per_tree(self, nodes: Array, weights: Array | None = None) -> Array:
@@ -96,7 +96,7 @@ class Crowns:
 
     @classmethod
     def of(cls, traffic: Traffic, priority: Array, room: Array) -> "Crowns":
-        """`room` is how many exits each tree may have: 0 for a tree that gets no crown."""
+        """Cut each tree's crown to its `room`, a number of exits. A room of 0 gives no crown."""
         forest = traffic.forest
         levels = [s[priority[s] < room[traffic.tree[s]] - 1] for s in traffic.levels]
         under, first = np.ones_like(traffic.tree), np.zeros_like(traffic.tree)

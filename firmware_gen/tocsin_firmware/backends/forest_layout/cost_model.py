@@ -40,7 +40,7 @@ class Costs:
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class ForestPlan:
     priority: Array
     room: Array  # for each tree: its crown's lane, or 0
     table_of: Array  # for each tree: the input whose table holds it, or -1
@@ -66,8 +66,8 @@ class Choice:
         return {(o, at): roots[(outputs == o) & (tables == at)] for o, at in pairs if at >= 0}
 
 
-def choose(traffic: Traffic, costs: Costs, optimisations: frozenset[str]) -> Choice:
-    """Ranking an input costs time on every row, so fewer and fewer are tried."""
+def choose(traffic: Traffic, costs: Costs, optimisations: frozenset[str]) -> ForestPlan:
+    """Return the cheapest plan. Ranking an input costs every row, so several counts are tried."""
     forest, splits = traffic.forest, traffic.splits
     use = np.bincount(forest.feature[splits], traffic.share[splits] * (forest.member[splits] < 0))
     busiest = np.argsort(-use, kind="stable")[: min(np.count_nonzero(use), _MAX_RANKED)]
@@ -80,7 +80,7 @@ def choose(traffic: Traffic, costs: Costs, optimisations: frozenset[str]) -> Cho
 
 def _with_inputs(
     traffic: Traffic, inputs: Array, sole: Array, rooms: tuple[int, ...], costs: Costs
-) -> Choice:
+) -> ForestPlan:
     forest, splits = traffic.forest, traffic.splits
     priority = traffic.priority(inputs)
     table_of = np.where(np.isin(sole, inputs), sole, -1)
@@ -102,4 +102,4 @@ def _with_inputs(
     total = np.min(ways, axis=0)[~free].sum() + ranking + costs.any_lanes * lanes.any()
     exits = np.choose(np.argmin(ways, axis=0), leaving)[lanes > 0].sum()
     total += costs.leave_any_crown * (1 - np.exp(-exits))
-    return Choice(priority, lanes, table_of, float(total))
+    return ForestPlan(priority, lanes, table_of, float(total))

@@ -11,7 +11,7 @@ _MAX_DEPTH = 24  # well inside what the parsers of CPython and MicroPython can n
 
 
 class Branches:
-    """A leaf of several values is packed into one integer, so that a tree costs one addition."""
+    """Writes trees as expressions. A leaf's values share one integer, to cost one addition."""
 
     def __init__(self, forest: ir.Forest, module: Module) -> None:
         self.bits = int(ir.largest_sum(forest)).bit_length() + 1
@@ -28,7 +28,7 @@ class Branches:
         return str(sum(int(value) << self.bits * at for at, value in enumerate(values)))
 
     def of(self, root: int, v: Sequence[str]) -> str:
-        """Subtrees too deep to nest become functions, written without recursion on their depth."""
+        """Return a tree as an expression. Subtrees too deep to nest become functions."""
         pending: list[tuple[int, str]] = []
         expression = self._nested(root, v, 0, pending)
         while pending:
@@ -38,7 +38,7 @@ class Branches:
         return expression
 
     def function(self, root: int) -> str:
-        """Of the forest's inputs, as one sequence."""
+        """Return a tree as a function that takes the forest's inputs as one sequence."""
         return f"lambda x: {self.of(root, _Indexed())}"
 
     def _nested(
@@ -57,7 +57,7 @@ class Branches:
         return f"{first if self._feature[yes] < 0 else f'({first})'} if {test} else {second}"
 
     def _test(self, node: int, value: str) -> tuple[str, bool]:
-        """A comparison with NaN is false, so each is written to be false on NaN's side."""
+        """Return a split's test, which is false on NaN's side, and whether true means left."""
         member = self._member[node]
         if member < 0:
             sign = ">" if self._nan_left[node] else "<="

@@ -8,7 +8,7 @@ import numpy as np
 
 from tocsin_firmware import floats, ir
 from tocsin_firmware.backends.forest_layout.bitvector import Traffic, outputs_in, steps_table
-from tocsin_firmware.backends.forest_layout.cost_model import Choice, Costs, choose
+from tocsin_firmware.backends.forest_layout.cost_model import Costs, ForestPlan, choose
 from tocsin_firmware.backends.python.branches import Branches
 from tocsin_firmware.backends.python.masks import Masks
 from tocsin_firmware.backends.python.module import Module, number, numbers
@@ -63,7 +63,7 @@ def _inside(box: ir.Box, v: Sequence[str]) -> str:
 
 
 def _sum_trees(
-    traffic: Traffic, choice: Choice, v: Sequence[str], outputs: list[str], module: Module
+    traffic: Traffic, choice: ForestPlan, v: Sequence[str], outputs: list[str], module: Module
 ) -> None:
     forest, masks = traffic.forest, Masks(traffic, choice)
     branches, tables = Branches(forest, module), choice.tables(traffic)

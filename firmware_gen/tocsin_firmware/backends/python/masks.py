@@ -11,7 +11,7 @@ from itertools import zip_longest
 import numpy as np
 
 from tocsin_firmware.backends.forest_layout.bitvector import Crowns, Traffic
-from tocsin_firmware.backends.forest_layout.cost_model import Choice
+from tocsin_firmware.backends.forest_layout.cost_model import ForestPlan
 from tocsin_firmware.backends.python.branches import Branches
 from tocsin_firmware.backends.python.module import Module
 from tocsin_firmware.floats import Array
@@ -31,7 +31,7 @@ class Region:
 
 
 class Masks:
-    def __init__(self, traffic: Traffic, choice: Choice) -> None:
+    def __init__(self, traffic: Traffic, choice: ForestPlan) -> None:
         self._traffic = traffic
         self.crowns = Crowns.of(traffic, choice.priority, choice.room)
         self._start, self._regions, bits = np.zeros(len(choice.room), np.int64), [], 0
@@ -92,7 +92,7 @@ class Masks:
     def _onward(
         self, ones: str, feet: str, v: Sequence[str], branches: Branches, module: Module
     ) -> list[tuple[int, str]]:
-        """For the trees whose exit is a split, and not a leaf."""
+        """Return terms that walk on in the trees whose exit is a split, and not a leaf."""
         forest, crowns = self._traffic.forest, self.crowns
         trees, is_split = self._traffic.tree[crowns.exits], forest.feature[crowns.exits] >= 0
         taken = module.assign(f"{ones} + {feet}") if is_split.any() else None
@@ -109,7 +109,7 @@ class Masks:
         return terms
 
     def _table(self, source: int, edges: Array, module: Module) -> str:
-        """The masks are built when the module is imported, from a list that is much shorter."""
+        """Define an input's masks. They are built on import, from a list that is much shorter."""
         forest, crowns = self._traffic.forest, self.crowns
         mine = np.flatnonzero(forest.feature[crowns.splits] == source)
         splits = crowns.splits[mine]

@@ -23,7 +23,7 @@ Expr = Any
 
 
 class Rounded(ast.IdExpr):  # type: ignore[misc]
-    """To float32, which m2cgen has no expression for."""
+    """A value rounded to float32, which m2cgen has no expression for."""
 
 
 def _expr(value: Expr) -> Expr:
@@ -40,7 +40,7 @@ def _if(left: Expr, sign: str, right: Expr, yes: Expr, no: Expr) -> Expr:
 
 
 def _products(weights: Array, v: Sequence[Expr]) -> list[Expr]:
-    return [_op(weights[at], "*", v[at]) for at in np.flatnonzero(weights)]
+    return [_op(weights[at], "*", v[at]) for at in np.flatnonzero(weights).tolist()]
 
 
 def _search(value: Expr, edges: Sequence[float], answers: Sequence[Expr]) -> Expr:

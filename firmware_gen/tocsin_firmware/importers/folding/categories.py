@@ -11,12 +11,11 @@ from tocsin_firmware import input_rows
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
 from tocsin_firmware.importers.folding.view import View
-from tocsin_firmware.importers.sklearn.transformers import with_categories
 
 
 @dataclass(frozen=True)
 class Recoding:
-    """`trained` gives the categories of each categorical column, in the order of their codes."""
+    """A booster's own codes. `trained` gives each column's categories, in the order of codes."""
 
     trained: Mapping[int, Sequence[Any]]
     strict: bool  # an unknown category is an error, and not just missing
@@ -46,7 +45,7 @@ class Recoding:
             return view
         view.notes.columns_differ = True
         columns = [
-            with_categories(column, self.trained[at], view) if at in self.trained else column
+            view.with_categories(column, self.trained[at]) if at in self.trained else column
             for at, column in enumerate(view.columns)
         ]
         return view.then(self.apply, columns)

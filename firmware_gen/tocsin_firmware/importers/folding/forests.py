@@ -13,20 +13,20 @@ from tocsin_firmware import floats
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
 from tocsin_firmware.importers.folding import probes, profile
-from tocsin_firmware.importers.folding.library_forest import LibraryForest, Reading
+from tocsin_firmware.importers.folding.library_forest import InputRules, LibraryForest
 from tocsin_firmware.importers.folding.thresholds import NONE, last_at_most
-from tocsin_firmware.importers.folding.view import Levels, View, dense
+from tocsin_firmware.importers.folding.view import CategoryCases, View, dense
 from tocsin_firmware.importers.parts import side_by_side
 from tocsin_firmware.ir import Forest, Lookup, Pick, Select, Stages
 
 
-def fold(library: LibraryForest, view: View, reading: Reading | None = None) -> Stages:
-    return _Folding(library, view, reading or Reading()).stages()
+def fold(library: LibraryForest, view: View, rules: InputRules | None = None) -> Stages:
+    return _Folding(library, view, rules or InputRules()).stages()
 
 
 class _Folding:
-    def __init__(self, library: LibraryForest, view: View, reading: Reading) -> None:
-        self._library, self._view, self._reading = library, view, reading
+    def __init__(self, library: LibraryForest, view: View, rules: InputRules) -> None:
+        self._library, self._view, self._rules = library, view, rules
         old = self._old = library.forest
         self._splits = np.flatnonzero(old.feature >= 0)
         self._used = np.unique(old.feature[self._splits]).tolist()
@@ -65,8 +65,8 @@ class _Folding:
         before, forest = self._with_inputs(replace(self._new, sets=sets))
         if len(view.sample.table) < profile.MIN_ROWS:
             return (*before, forest)  # with the counts that the library kept from training
-        seen = dense(view.see_sample(profile.rows_to_walk(old)), self._used, self._reading.absent)
-        values = self._reading.read(seen, self._used)
+        seen = dense(view.see_sample(profile.rows_to_walk(old)), self._used, self._rules.absent)
+        values = self._rules.read(seen, self._used)
         leaves = profile.leaves_reached(self._library, values, self._used)
         boxes = profile.usual_boxes(forest, leaves[~np.isnan(values).any(axis=1)], len(leaves))
         visits = profile.visits(forest, leaves)
@@ -84,12 +84,12 @@ class _Folding:
         return side_by_side(branches + [(lookup,) for lookup in self._lookups]), forest
 
     def _fold_numbers(self, columns: list[int]) -> None:
-        view, old, new, reading = self._view, self._old, self._new, self._reading
+        view, old, new, rules = self._view, self._old, self._new, self._rules
         nodes = self._splits[np.isin(old.feature[self._splits], columns)]
         pairs = np.empty(len(nodes), np.complex128)  # one sortable value for each pair
         pairs.real, pairs.imag = old.feature[nodes], old.threshold[nodes]
         pairs, which = np.unique(pairs, return_inverse=True)
-        last = last_at_most(view, pairs.real.astype(int), pairs.imag, reading.convert)[which]
+        last = last_at_most(view, pairs.real.astype(int), pairs.imag, rules.convert)[which]
         # No threshold sends every number right, so such a split is turned round.
         turned = last == NONE
         threshold = floats.at_position(np.where(turned, floats.TOP, last))
@@ -100,7 +100,7 @@ class _Folding:
         self._sides[nodes, 1] = np.where(last >= floats.TOP - 1, nan, floats.at_position(last + 1))
 
         blanks = floats.to_float32([view.columns[at].blank for at in columns])
-        imputed = reading.read(view.values(np.array(columns, int), blanks, reading.absent), columns)
+        imputed = rules.read(view.values(np.array(columns, int), blanks, rules.absent), columns)
         order = np.argsort(old.feature[nodes], kind="stable")
         starts = np.searchsorted(old.feature[nodes][order], columns)
         groups = np.split(order, starts[1:])
@@ -113,14 +113,14 @@ class _Folding:
 
     def _gaps(self, columns: list[int]) -> list[tuple[float, float] | None]:
         """For each column, the inputs that the library takes for missing, NaN aside."""
-        view, reading = self._view, self._reading
-        sparse = isnan(reading.absent) and hasattr(view.see_sample(1), "tocsc")
-        ranges = {at: (0.0, 0.0) if sparse else reading.blanks(at) for at in columns}
-        if sparse and reading.missing not in (None, (0.0, 0.0)):
+        view, rules = self._view, self._rules
+        sparse = isnan(rules.absent) and hasattr(view.see_sample(1), "tocsc")
+        ranges = {at: (0.0, 0.0) if sparse else rules.blanks(at) for at in columns}
+        if sparse and rules.missing not in (None, (0.0, 0.0)):
             raise CompileError("a custom missing value on sparse features is not supported")
         limits = {at: found for at, found in ranges.items() if found}
         edges = np.array([(np.nextafter(low, -inf), high) for low, high in limits.values()])
-        convert = (lambda values: values) if sparse else reading.convert
+        convert = (lambda values: values) if sparse else rules.convert
         last = last_at_most(view, np.repeat(list(limits), 2).astype(int), edges.ravel(), convert)
         gaps = {
             at: (float(floats.at_position(under + 1)), float(floats.at_position(upto)))
@@ -156,7 +156,7 @@ class _Folding:
     def _pick(self, pick: Pick) -> int:
         return self._picks.setdefault(pick, len(self._picks))
 
-    def _whole_numbers(self, at: int) -> Levels:
+    def _whole_numbers(self, at: int) -> CategoryCases:
         """The cases of a number that the library itself cuts down to a category."""
         view, old, column = self._view, self._old, self._view.columns[at]
         if not column.is_unscaled or not isnan(column.blank):
@@ -164,20 +164,20 @@ class _Folding:
         members = old.member[(old.feature == at) & (old.member >= 0)]
         listed = np.concatenate([[0.0], *(self._library.categories[m] for m in members)])
         starts = np.union1d(listed[listed > 0], listed + 1)
-        marks = [self._reading.least_category, *starts]
-        if missing := self._reading.blanks(at):
+        marks = [self._rules.least_category, *starts]
+        if missing := self._rules.blanks(at):
             marks += [missing[0], floats.after(missing[1])]
         edges = np.unique(floats.before(marks))
         inputs = floats.to_float32([*edges, floats.after(edges[-1]), nan])
         view.notes.probes.append(lambda _: view.rows_with(column.source, inputs))
         seen = view.see(view.rows_with(column.source, inputs))
-        return Levels(column.source, edges, np.arange(len(inputs)), inputs, seen)
+        return CategoryCases(column.source, edges, np.arange(len(inputs)), inputs, seen)
 
-    def _fold_categories(self, levels: Levels, columns: list[int]) -> None:
+    def _fold_categories(self, levels: CategoryCases, columns: list[int]) -> None:
         if not columns:
             return
-        old, new, reading = self._old, self._new, self._reading
-        values = reading.read(dense(levels.seen, columns, reading.absent), columns)
+        old, new, rules = self._old, self._new, self._rules
+        values = rules.read(dense(levels.seen, columns, rules.absent), columns)
         first = len(self._picks) + sum(lookup.rows.shape[1] for lookup in self._lookups)
         outputs: dict[int | None, Array] = {}
         for at, seen in zip(columns, values.T, strict=True):
@@ -196,7 +196,7 @@ class _Folding:
                 self._sides[nodes] = example[np.column_stack([last, last + 1])]
                 continue
             for node in nodes:
-                left = self._library.goes_left(node, seen, reading)
+                left = self._library.goes_left(node, seen, rules)
                 new.member[node] = self._sets.setdefault(left.tobytes(), len(self._sets))
                 self._sides[node] = levels.inputs[[left.argmax(), left.argmin()]]
         self._lookups.append(levels.lookup(np.column_stack(list(outputs.values()))))

@@ -20,7 +20,7 @@ def single_precision(values: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Reading:
+class InputRules:
     """How a library reads a value before it compares."""
 
     convert: Callable[[Array], Array] = single_precision
@@ -48,13 +48,13 @@ class LibraryForest:
     forest: Forest
     categories: tuple[Array, ...] = ()
 
-    def goes_left(self, node: int, values: Array, reading: Reading) -> Array:
+    def goes_left(self, node: int, values: Array, rules: InputRules) -> Array:
         forest = self.forest
         if forest.member[node] < 0:
             left = values <= forest.threshold[node]
         else:
             listed = np.isin(np.trunc(values), self.categories[forest.member[node]])
-            left = listed & (values >= reading.least_category)
+            left = listed & (values >= rules.least_category)
         return np.asarray(np.where(np.isnan(values), forest.nan_left[node], left))
 
 

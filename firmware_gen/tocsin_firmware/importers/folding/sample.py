@@ -68,9 +68,9 @@ class Sample:
 
     def encode(self, count: int | None = None) -> Array:
         """The sample's rows as inputs; with `count`, that many, spread evenly."""
-        return input_rows.encode(self.spread(count), self.names, self.categories, self.named)
+        return input_rows.encode(self.subsample(count), self.names, self.categories, self.named)
 
-    def spread(self, count: int | None) -> Any:
+    def subsample(self, count: int | None) -> Any:
         stride = 1 if count is None else -(-len(self.table) // count)
         return self.table[::stride]
 
@@ -117,7 +117,7 @@ class Sample:
 
     @cached_property
     def _single_precision(self) -> set[int]:
-        """Libraries promote small integers to float32 only beside a float32 column."""
+        """The columns read as float32. Small integers are, but only beside a float32 column."""
         kinds = {at: column.dtype for at, column in self._numbers.items()}
         if np.dtype(np.float32) not in kinds.values():
             return set()

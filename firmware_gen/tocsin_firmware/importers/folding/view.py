@@ -7,7 +7,7 @@ come from running the real transformers, so their rounding is the library's own.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from math import inf, nan
+from math import inf, isnan, nan
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ _LARGE_TABLE = 512  # numbers
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """About `clip(input, low, high) * scale + shift`, unless it has `keys`."""
+    """A column that an estimator sees: about `clip(input) * scale + shift`, or a category."""
 
     source: int
     scale: float = 1.0
@@ -38,6 +38,12 @@ class Column:
     @property
     def is_unscaled(self) -> bool:
         return (self.scale, self.shift, self.low, self.high) == (1.0, 0.0, -inf, inf)
+
+    def with_keys(self, keys: Any) -> "Column":
+        if self.keys is not None:
+            return self
+        blank = [] if isnan(self.blank) else [self.blank]
+        return replace(self, keys=floats.to_float32([*keys, *blank]))
 
 
 @dataclass
@@ -52,7 +58,7 @@ class ImportNotes:
 
 
 @dataclass(frozen=True, eq=False)
-class Levels:
+class CategoryCases:
     """The cases of one categorical input, and what the estimator sees in each."""
 
     source: int
@@ -80,7 +86,7 @@ class View:
     notes: ImportNotes
     columns: tuple[Column, ...]
     steps: tuple[Callable[[Any], Any], ...] = ()
-    to_the_bit: bool = False  # what follows this estimator can magnify its rounding
+    bit_exact: bool = False  # what follows this estimator can magnify its rounding
 
     @classmethod
     def of(cls, sample: Sample, notes: ImportNotes) -> "View":
@@ -99,7 +105,7 @@ class View:
         return self.through(self.sample.decode(rows))
 
     def see_sample(self, count: int = PROFILE_ROWS) -> Any:
-        table = self.sample.spread(count)
+        table = self.sample.subsample(count)
         return self.through(table.copy() if hasattr(table, "copy") else table)
 
     def rows_like_sample(self, count: int) -> Array:
@@ -107,6 +113,14 @@ class View:
 
     def name(self, column: int) -> str:
         return repr(self.sample.names[self.columns[column].source])
+
+    def with_categories(self, column: Column, categories: Any) -> Column:
+        if column.keys is not None:
+            return column
+        if not column.is_unscaled:
+            name = self.sample.names[column.source]
+            raise CompileError(f"{name!r} is scaled and then encoded, which is not supported")
+        return column.with_keys(self.sample.keys(column.source, categories))
 
     def require_numbers(self, columns: Sequence[int]) -> None:
         for at in columns:
@@ -126,8 +140,8 @@ class View:
         wanted, place = np.unique(columns, return_inverse=True)
         return np.asarray(dense(self.see(rows), wanted, absent)[row, place])
 
-    def levels(self, source: int, keys: Array) -> Levels:
-        """The cases are each key, any other number, and NaN. Refused cases go to the domain."""
+    def levels(self, source: int, keys: Array) -> CategoryCases:
+        """Return an input's cases: each key, any other number, and NaN. Refused ones are noted."""
         keys = np.unique(keys)
         other = floats.after(keys[-1]) if len(keys) and keys[-1] > 1e7 else keys.max(initial=0) + 1
         inputs = floats.to_float32([*keys, other, nan])
@@ -144,18 +158,18 @@ class View:
         edges = np.unique(np.concatenate([floats.before(keys), keys]))
         cases = np.where(np.isin(edges, keys), np.searchsorted(keys, edges), len(keys))
         case_of_row = np.append(cases, [len(keys), len(keys) + 1])
-        levels = Levels(source, edges, case_of_row, inputs, self.see(rows))
+        levels = CategoryCases(source, edges, case_of_row, inputs, self.see(rows))
         self.refuse(levels, refused)
         self.notes.probes.append(lambda _: self.rows_with(source, inputs))
         return levels
 
-    def refuse(self, levels: Levels, cases: Array) -> None:
+    def refuse(self, levels: CategoryCases, cases: Array) -> None:
         if cases.any():
             refusal = levels.lookup(cases[:, None])
             if not any(_same(refusal, known) for known in self.notes.refusals):
                 self.notes.refusals.append(refusal)
 
-    def group_categorical(self, columns: Sequence[int]) -> list[tuple[Levels, list[int]]]:
+    def group_categorical(self, columns: Sequence[int]) -> list[tuple[CategoryCases, list[int]]]:
         groups: dict[int, list[int]] = {}
         for at in columns:
             if self.columns[at].keys is not None:

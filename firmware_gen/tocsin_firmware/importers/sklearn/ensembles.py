@@ -17,6 +17,7 @@ from tocsin_firmware.importers.folding.view import ImportNotes, View
 from tocsin_firmware.importers.parts import (
     BOTH_CLASSES,
     Imported,
+    kind_of,
     linear,
     logit_link,
     side_by_side,
@@ -24,7 +25,6 @@ from tocsin_firmware.importers.parts import (
 )
 from tocsin_firmware.importers.sklearn import trees
 from tocsin_firmware.importers.sklearn.linear import weighted_sum
-from tocsin_firmware.importers.sklearn.transformers import kind_of
 from tocsin_firmware.ir import Apply, Curve, Forest, Median, Stages, every_stage
 
 Convert = Callable[[Any, View], Imported]
@@ -114,7 +114,7 @@ def stacking(convert: Convert, model: Any, view: View) -> Imported:
         raise unsupported(model, "passthrough of sparse features")
     final = convert(model.final_estimator_, View.of(Sample(answers), ImportNotes()))
     if any(isinstance(stage, Forest) for stage in every_stage(final.stages)):
-        view = replace(view, to_the_bit=True)
+        view = replace(view, bit_exact=True)
     methods = [method for method in model.stack_method_ if method != "drop"]
     pairs = zip(model.estimators_, methods, strict=True)
     branches = [_response(convert(member, view), member, method) for member, method in pairs]
@@ -143,7 +143,7 @@ def wrapped(attribute: str, convert: Convert, model: Any, view: View) -> Importe
 def calibrated(convert: Convert, model: Any, view: View) -> Imported:
     if model.method not in ("sigmoid", "isotonic"):
         raise unsupported(model, f"method={model.method!r}")
-    view = replace(view, to_the_bit=view.to_the_bit or model.method == "isotonic")
+    view = replace(view, bit_exact=view.bit_exact or model.method == "isotonic")
     folds = [_calibrated_fold(convert, each, view) for each in model.calibrated_classifiers_]
     mean = linear(np.tile(np.eye(len(model.classes_)), (len(folds), 1)) / len(folds))
     return Imported((*side_by_side(folds), mean))

@@ -11,18 +11,13 @@ from tocsin_firmware import input_rows
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import to_float32
 from tocsin_firmware.importers.folding.view import Column, View
+from tocsin_firmware.importers.parts import kind_of
 
 Trace = Callable[[Any, Sequence[Column], View], list[Column]]
 
 
-def kind_of(estimator: Any) -> str:
-    """Such as "sklearn.StandardScaler". A subclass is another kind: it may do anything."""
-    kind = type(estimator)
-    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
-
-
 def pipeline_steps(pipeline: Any) -> list[Any]:
-    """Samplers act only while fitting."""
+    """Return the steps that act when predicting. Samplers act only while fitting."""
     steps = [step for _, step in pipeline.steps]
     return [s for s in steps if s not in (None, "passthrough") and not hasattr(s, "fit_resample")]
 
@@ -80,7 +75,7 @@ def _max_abs(scaler: Any, columns: Sequence[Column], _: View) -> list[Column]:
 
 
 def _marked(imputer: Any, columns: Sequence[Column], view: View) -> list[Column]:
-    """The columns, told of an imputer's marker for missing where that is a value."""
+    """Return the columns, with the imputer's marker for missing noted if it is a value."""
     if input_rows.is_absent(imputer.missing_values):
         return list(columns)
     found = []
@@ -97,16 +92,9 @@ def _marked(imputer: Any, columns: Sequence[Column], view: View) -> list[Column]
     return found
 
 
-def _with_keys(column: Column, keys: Any) -> Column:
-    if column.keys is not None:
-        return column
-    blank = [] if isnan(column.blank) else [column.blank]
-    return replace(column, keys=to_float32([*keys, *blank]))
-
-
 def _indicator(indicator: Any, columns: Sequence[Column], view: View) -> list[Column]:
     marked = _marked(indicator, columns, view)
-    return [_with_keys(marked[at], []) for at in indicator.features_]
+    return [marked[at].with_keys([]) for at in indicator.features_]
 
 
 def _imputer(imputer: Any, columns: Sequence[Column], view: View) -> list[Column]:
@@ -115,20 +103,11 @@ def _imputer(imputer: Any, columns: Sequence[Column], view: View) -> list[Column
     return kept + (_indicator(imputer.indicator_, columns, view) if imputer.add_indicator else [])
 
 
-def with_categories(column: Column, categories: Any, view: View) -> Column:
-    if column.keys is not None:
-        return column
-    if not column.is_unscaled:
-        name = view.sample.names[column.source]
-        raise CompileError(f"{name!r} is scaled and then encoded, which is not supported")
-    return _with_keys(column, view.sample.keys(column.source, categories))
-
-
 def _encoded(encoder: Any, columns: Sequence[Column], view: View, widths: Any = 1) -> list[Column]:
     found: list[Column] = []
     widths = np.broadcast_to(widths, len(columns))
     for column, categories, width in zip(columns, encoder.categories_, widths, strict=True):
-        found += [with_categories(column, categories, view)] * width
+        found += [view.with_categories(column, categories)] * width
     return found
 
 
@@ -141,7 +120,7 @@ def _target(encoder: Any, columns: Sequence[Column], view: View) -> list[Column]
 
 
 def _profiles(encoder: Any, columns: Sequence[Column], view: View) -> list[Column]:
-    """It is given every column, but once fitted reads only its own."""
+    """Trace Tocsin's profile encoder, which is given every column but reads only its own."""
     own = [columns[at] for at in encoder.columns]
     return _encoded(encoder, own, view, [table.shape[1] for table in encoder.tables_])
 

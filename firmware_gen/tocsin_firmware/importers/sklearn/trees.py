@@ -10,14 +10,14 @@ from sklearn.base import is_classifier
 
 from tocsin_firmware.importers.folding.forests import fold
 from tocsin_firmware.importers.folding.library_forest import (
+    InputRules,
     LibraryForest,
-    Reading,
     from_sklearn,
     from_treelite,
 )
 from tocsin_firmware.importers.folding.view import View
-from tocsin_firmware.importers.parts import BOTH_CLASSES, Imported, logit_link, unsupported
-from tocsin_firmware.importers.sklearn.transformers import kind_of, transformed
+from tocsin_firmware.importers.parts import BOTH_CLASSES, Imported, kind_of, logit_link, unsupported
+from tocsin_firmware.importers.sklearn.transformers import transformed
 from tocsin_firmware.ir import Apply, Forest
 
 _KINDS = ("DecisionTree", "ExtraTree")
@@ -25,7 +25,7 @@ TREES = [f"sklearn.{kind}{task}" for kind in _KINDS for task in ("Classifier", "
 
 
 def averaged(forest: Forest, view: View) -> Imported:
-    """Trees whose leaves are the answer. Two classes need only the second one's column."""
+    """Import trees whose leaves are the answer. Two classes need only the second's column."""
     if forest.width != 2:
         return Imported(fold(LibraryForest(forest), view))
     second = replace(forest, value=forest.value[:, 1:], bias=forest.bias[1:])
@@ -33,7 +33,7 @@ def averaged(forest: Forest, view: View) -> Imported:
 
 
 def forest(model: Any, view: View) -> Imported:
-    """A forest, or a single tree."""
+    """Import a forest, or a single tree."""
     members = getattr(model, "estimators_", [model])
     if model.n_outputs_ != 1:
         raise unsupported(model, "several targets")
@@ -67,7 +67,7 @@ def histogram_boosting(model: Any, view: View) -> Imported:
     if not is_classifier(model):
         bare.loss = "squared_error"  # the link is added below
     library = from_treelite(lambda: treelite.sklearn.import_model(bare))
-    scores = fold(library, view, Reading(convert=np.asarray))
+    scores = fold(library, view, InputRules(convert=np.asarray))
     if is_classifier(model):
         return Imported(scores, logit_link(len(library.forest.bias)))
     return Imported(scores, (Apply.EXP,) if model.loss in ("poisson", "gamma") else ())

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from enum import Enum
 from functools import cache
 from types import FunctionType, MethodType
-from typing import Any
+from typing import Any, cast
 
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.node.py2c import operations, values
@@ -48,7 +48,7 @@ def source_of(thing: Any) -> Any:
 
 
 @cache
-def _state_of(kind: type) -> frozenset[str]:
+def _state_of(kind: Any) -> frozenset[str]:
     """Return the attributes that a class's methods change once it is set up."""
     return frozenset(
         node.attr
@@ -84,7 +84,7 @@ class Translator:
     def _placed(self, value: Any) -> Any:
         if type(value) is tuple:
             return tuple(map(self._placed, value))
-        if id(value) not in self._places and self._is_portable(kind := type(value)):
+        if id(value) not in self._places and self._is_portable(kind := cast(Any, type(value))):
             held = getattr(value, "__dict__", {}).values()
             if _state_of(kind) or any(id(each) in self._places for each in held):
                 raise Untranslatable(f"this {kind.__name__} has state; give it to Translator.keep")
@@ -93,7 +93,7 @@ class Translator:
     def attribute(self, owner: Any, name: str) -> Any:
         if not isinstance(owner := self._placed(owner), Place):
             return getattr(owner, name)
-        record, kind = owner.record, type(owner.record.objects[0])
+        record, kind = owner.record, cast(Any, type(owner.record.objects[0]))
         defined = inspect.getattr_static(kind, name, None)
         if isinstance(defined, property):
             return self.call(defined.fget, owner)
