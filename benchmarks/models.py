@@ -13,12 +13,12 @@ from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
 from benchmarks import data
+from tocsin.evaluation.flood_events import coming_peaks
 from tocsin.features.matrix import complete, measure
 from tocsin.records.table import read_table
 from tocsin.records.timeline import read_timeline
 from tocsin.simulation import worlds
 from tocsin.training.columns import choose_columns, describe_channels
-from tocsin.training.forecast.fit import coming_peaks
 from tocsin.training.request import Request
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import Feature, FeatureSet, Op

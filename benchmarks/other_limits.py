@@ -28,8 +28,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             metrics = train(request, Path(folder))[0].metrics
         scores = (
-            f"{name} warned {score['warned']}/{score['floods']}, false {score['false_alarms']}"
-            for name, score in (("model", metrics["held_out"]), ("rule", metrics["rule"]))
+            f"{name} warned {score.warned}/{score.floods}, false {score.false_alarms}"
+            for name, score in (("model", metrics.held_out), ("rule", metrics.rule))
         )
         print(f"{quantile:.1%} within {within}:", "; ".join(scores), flush=True)
 

@@ -4,31 +4,60 @@ Each piece has one thread and carries its own seed, so its result is the same wh
 """
 
 import logging
+import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from importlib.metadata import PackageNotFoundError, version
+from functools import partial
+from importlib.metadata import version
 from itertools import islice
 from typing import Any, TypeVar
 
 from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import threadpool_limits
 
-from tocsin.training.cross_validation import fitting
 from tocsin_edge.base.errors import TocsinError
 
 Shared = TypeVar("Shared")
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-_PATIENCE_S = 10
-_MUST_MATCH = ("tocsin", "numpy", "scikit-learn", "imbalanced-learn", "lightgbm", "xgboost")
+_TIMEOUT_S = 10
+_MAX_THREADS = 4  # each fit holds its own copy of the rows
+_LIBRARIES = (
+    "tocsin",
+    "numpy",
+    "polars",
+    "scikit-learn",
+    "imbalanced-learn",
+    "treelite",
+    "lightgbm",
+)
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+
+
+def library_versions() -> dict[str, str]:
+    """Return the versions that a fit's result depends on."""
+    import xgboost  # more than one distribution provides it
+
+    return {name: version(name) for name in _LIBRARIES} | {"xgboost": xgboost.__version__}
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Give each fit one thread. Running several at once is quicker than the libraries' own
+    threads, above all on a busy machine, and gives the same run on any number of cores."""
+    # Held-out rows judge a fit, whatever its library warns of. A filter would not hold: forests
+    # in two threads reset each other's.
+    with threadpool_limits(1), warnings.catch_warnings(record=True):
+        yield
 
 
 @contextmanager
 def on_cluster(address: str | None) -> Iterator[None]:
-    """Within this, `spread` uses the Dask scheduler at `address`, if there is one."""
+    """Within this, `parallel_map` uses the Dask scheduler at `address`, if there is one."""
     if address is None:
         yield
         return
@@ -38,7 +67,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
         raise TocsinError("--scheduler needs Dask; install Tocsin's `cluster` extra") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
-        client = Client(address, timeout=_PATIENCE_S, set_as_default=False)
+        client = Client(address, timeout=_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError):
         raise TocsinError(
             f"no Dask scheduler answers at {address!r}; start one with `dask scheduler`, and give "
@@ -48,6 +77,8 @@ def on_cluster(address: str | None) -> Iterator[None]:
     try:
         _check_workers(client, address)
         yield
+    except ImportError as error:
+        raise TocsinError(f"a worker lacks {error.name}; install the same extras there") from None
     finally:
         _cluster.reset(token)
         client.close()
@@ -55,25 +86,22 @@ def on_cluster(address: str | None) -> Iterator[None]:
 
 def _check_workers(client: Any, address: str) -> None:
     try:
-        client.wait_for_workers(1, timeout=_PATIENCE_S)
+        client.wait_for_workers(1, timeout=_TIMEOUT_S)
     except TimeoutError:
         raise TocsinError(f"{address} has no workers; start one with `dask worker`") from None
-    for name in _MUST_MATCH:
-        try:
-            found = set(client.run(version, name).values())
-        except PackageNotFoundError:
-            found = set()
-        if found != {version(name)}:
-            raise TocsinError(f"{address}: every worker needs {name} {version(name)}, as here")
+    theirs = client.run(library_versions).values()
+    for name, ours in library_versions().items():
+        if any(each.get(name) != ours for each in theirs):
+            raise TocsinError(f"{address}: every worker needs {name} {ours}, as here")
 
 
-def spread(
+def parallel_map(
     work: Callable[[Shared, Piece], Result],
     shared: Shared,
     pieces: Iterable[Piece],
     heavy: bool = True,
 ) -> Iterator[tuple[int, Result]]:
-    """Each piece's number and result, as they finish. Pieces are drawn as workers come free.
+    """Yield each piece's number and result as it finishes. Pieces are drawn as workers come free.
     Work that is not `heavy` is not worth starting processes for."""
     numbered = enumerate(pieces)
     if client := _cluster.get():
@@ -91,10 +119,18 @@ def spread(
     return results
 
 
+def thread_map(
+    work: Callable[[Shared, Piece], Result], shared: Shared, pieces: Iterable[Piece]
+) -> Iterator[tuple[int, Result]]:
+    """Do as `parallel_map` does on threads, for work that shares more than is worth copying."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+        yield from enumerate(pool.map(partial(work, shared), pieces))
+
+
 def _alone(
     work: Callable[[Shared, Piece], Result], shared: Shared, number: int, piece: Piece
 ) -> tuple[int, Result]:
-    with fitting():
+    with single_threaded():
         return number, work(shared, piece)
 
 
@@ -122,5 +158,3 @@ def _on_dask(
         raise TocsinError(
             "the cluster lost its scheduler or workers; restart them, and run this again"
         ) from None
-    except ImportError as error:
-        raise TocsinError(f"a worker lacks {error.name}; install the same extras there") from None

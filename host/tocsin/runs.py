@@ -9,10 +9,12 @@ import json
 import shutil
 import uuid
 from dataclasses import dataclass, field
+from enum import Enum
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from tocsin.metrics import ClassMetrics, ForecastMetrics, TabularMetrics, TaskMetrics
 from tocsin.records.table import Source
 from tocsin_edge.base.errors import TocsinError, located
 from tocsin_edge.base.files import write_atomically
@@ -22,9 +24,22 @@ from tocsin_firmware import ir, storage
 from tocsin_firmware.model import CompiledModel
 from tocsin_firmware.verification.compare import Evidence
 
-FORMAT = 1
+FORMAT = 2
 REPORT = "report.html"
 _INDEX, _MODEL = "run.json", "model.npz"
+
+
+class Task(Enum):
+    FORECAST = "forecast"  # warn that a limit will be crossed
+    CLASSIFY = "classify"  # label the present in a time series
+    TABULAR = "tabular"  # label rows that each stand by themselves
+
+
+_METRICS: dict[Task, type[TaskMetrics]] = {
+    Task.FORECAST: ForecastMetrics,
+    Task.CLASSIFY: ClassMetrics,
+    Task.TABULAR: TabularMetrics,
+}
 
 
 @dataclass(frozen=True)
@@ -37,34 +52,45 @@ class Baseline:
     alarm: ModelAlarm
 
 
-@dataclass(frozen=True)
-class Run:
-    format: int
+@dataclass(frozen=True, kw_only=True)
+class ModelCard:
+    """The part of a run that its task decides."""
+
     description: str
-    recipe: str
     method: str  # how the figures were made
     model: str
     features: tuple[str, ...]
     classes: tuple[str, ...]
-    spec: ModelSpec | None  # None if no gateway can feed it
-    target: str | None
-    normal: str | None  # the class with no alarm
-    rule: Baseline | None
+    left_out: dict[str, str]
+    spec: ModelSpec | None = None  # None if no gateway's sensors can feed it
+    target: str | None = None
+    normal: str | None = None  # the class with no alarm
+    rule: Baseline | None = None
+    # Those seen in training, for each categorical column. The model takes text as its place here.
+    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Header(ModelCard):
+    format: int
+    task: Task
+    recipe: str
     time_columns: tuple[str, ...]
     id_column: str | None
-    left_out: dict[str, str]
-    metrics: dict[str, Any]
     data: tuple[Source, ...]
     span: tuple[str, ...]
     versions: dict[str, str]
     seed: int
-    # Those seen in training, for each categorical column. The model takes text as its place here.
-    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(_Header):
+    metrics: TaskMetrics  # their class follows from the task, so they are decoded after the rest
 
     @property
-    def is_for_tables(self) -> bool:
-        """Its features are a table's columns, and each row stands by itself."""
-        return not self.time_columns
+    def within(self) -> float:
+        """The warning time in seconds, or zero if the run is no forecast."""
+        return self.spec.forecast.within if self.spec and self.spec.forecast else 0.0
 
 
 def files(folder: Path) -> list[Path]:
@@ -80,7 +106,7 @@ def check_destination(folder: Path) -> None:
 
 
 def save(folder: Path, run: Run, model: ir.Model, evidence: Evidence, report: str) -> Path | None:
-    """The run appears whole or not at all. One that was there is moved to the returned path."""
+    """Write the run whole or not at all. One that was there is moved to the returned path."""
     check_destination(folder)
     folder = folder.resolve()
     draft, moved = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.part"), None
@@ -109,13 +135,31 @@ def load(folder: Path) -> tuple[Run, CompiledModel]:
     with located(index):
         try:
             stored = json.loads(index.read_bytes())
+            if stored["format"] == 1:
+                _upgrade_format_1(stored)
             if stored["format"] != FORMAT:
                 raise TocsinError(f"it has format {stored['format']}; upgrade Tocsin")
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise TocsinError("it is damaged; restore it, or train again") from None
-        run = decode(Run, stored)
+        metrics, header = stored.pop("metrics", None), decode(_Header, stored)
+        run = Run(**vars(header), metrics=decode(_METRICS[header.task], metrics))
     model = CompiledModel.load(folder / _MODEL)
     defined = [feature.name for feature in run.spec.inputs.features] if run.spec else run.features
     if model.features != list(defined):
         raise TocsinError(f"{folder}: {_INDEX} and {_MODEL} do not belong together; train again")
     return run, model
+
+
+def _upgrade_format_1(stored: dict[str, Any]) -> None:
+    """Format 1 named no task, wrote no search as {}, and gave no compared model's misses."""
+    metrics = stored["metrics"]
+    if stored["rule"]:
+        task = Task.FORECAST
+        for score in metrics["models"].values():
+            score["missed"] = score["floods"] - score["warned"]
+    elif stored["time_columns"] or stored["recipe"] == "paper":
+        task = Task.CLASSIFY
+    else:
+        task = Task.TABULAR
+        metrics["search"] = metrics["search"] or None
+    stored.update(format=2, task=task.value)

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from ruamel.yaml import YAML
 from tests.support import needs
 from tests.support.commands import TOCSIN, contents, eventually, refusal, run, tocsin
 from tests.support.gateways import HIGH, RULE, gateway, reseal, write_config
+from tests.support.roots import clean_root
 from tocsin.simulation.station import Station
 
 SENSOR = '# by the bridge\n[[sensor]]\nport = "/dev/serial0"\nbaud = 9600\nprotocol = "json"\n'
@@ -45,33 +45,6 @@ def card(**files):
             text
         )
     return boot
-
-
-@contextmanager
-def clean_root(release):
-    """Gives the command that enters it. What is written there goes when the block ends."""
-    lower, root = needs.debian_root(release), Path("root").absolute()
-    for folder in ("root", "scratch"):
-        Path(folder).mkdir()
-    with ExitStack() as stack:
-        for target, *how in (
-            ("scratch", "-t", "tmpfs", "tmpfs"),
-            (
-                root,
-                "-t",
-                "overlay",
-                "overlay",
-                "-o",
-                f"lowerdir={lower},upperdir=scratch/up,workdir=scratch/work",
-            ),
-            (root / "proc", "-t", "proc", "proc"),
-            (root / "dev/pts", "--bind", "/dev/pts"),
-        ):
-            run("mount", *how, target)
-            stack.callback(run, "umount", "--lazy", target)
-            for folder in ("scratch/up", "scratch/work"):
-                Path(folder).mkdir(exist_ok=True)
-        yield ["env", "-i", "PATH=/usr/sbin:/usr/bin", needs.program("chroot"), root]
 
 
 @pytest.mark.parametrize("release", ["bookworm", "trixie"])

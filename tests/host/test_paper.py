@@ -10,10 +10,10 @@ import pytest
 from tocsin import runs
 from tocsin.deploy import signing
 from tocsin.deploy.bundle import bundle
-from tocsin.evaluation import evaluate as evaluation
+from tocsin.evaluation import evaluate
 from tocsin.evaluation.predict import predict
-from tocsin.evaluation.stress import Effort
-from tocsin.papers import alsafasfeh2026 as replication
+from tocsin.evaluation.stress import StressPlan
+from tocsin.papers import alsafasfeh2026
 from tocsin.simulation import worlds
 from tocsin_edge.base.errors import TocsinError
 
@@ -22,15 +22,15 @@ from tocsin_edge.base.errors import TocsinError
 def paper(tmp_path_factory):
     folder = tmp_path_factory.mktemp("paper")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(evaluation, "IN_FULL", Effort((0.1, 0.5), 1))  # a twelfth of the trials
-        found = replication.replicate(folder)
+        patch.setattr(evaluate, "FULL", StressPlan((0.1, 0.5), 1))  # a twelfth of the trials
+        found = alsafasfeh2026.replicate(folder)
     return folder, found
 
 
 def test_the_papers_recipe(paper):
     folder, found = paper
     run, model = runs.load(folder / "xgboost")
-    assert sum(each["rows"] for each in run.metrics["held_out"]["classes"]) == 1757
+    assert sum(each.rows for each in run.metrics.held_out.classes) == 1757
     assert model.features[-3:] == ["hour(time)", "weekday(time)", "month(time)"]
     # A gap is the value before it, and `predict` gives what `evaluate` scored.
     world = worlds.simulate("b")
@@ -63,7 +63,7 @@ def test_the_default_recipe_is_level_on_clean_rows_and_ahead_when_sensors_fail(p
 def test_classes_on_a_station_compare_all_models_and_bring_one_alarm_a_hazard(paper):
     folder = paper[0] / "default"
     run, world = runs.load(folder)[0], worlds.simulate("b")
-    scores = {name: each["macro_f1"] for name, each in run.metrics["models"].items()}
+    scores = {name: each.macro_f1 for name, each in run.metrics.models.items()}
     assert set(scores) == {"logistic", "forest", "xgboost"}
     assert scores[run.model] == max(scores.values())
     assert {a.name: a.on_delay for a in run.spec.alarms} == {"earthquake": 0, "flood": 0}
@@ -81,8 +81,8 @@ def test_the_page_has_the_papers_numbers_beside_ours(paper):
     folder, found = paper
     ours = found["models"]["xgboost"]["world_b"]["macro_f1"]
     assert f"{ours:.3f} <small>(0.805)</small>" in (folder / "paper.html").read_text()
-    assert f"{ours:.3f} (0.805)" in replication.summarise(found)
+    assert f"{ours:.3f} (0.805)" in alsafasfeh2026.summarise(found)
     assert json.loads((folder / "paper.json").read_text()) == found
     Path("mine.txt").touch()
     with pytest.raises(TocsinError, match="holds other files"):
-        replication.replicate(Path())
+        alsafasfeh2026.replicate(Path())

@@ -16,7 +16,7 @@ HOSTILE = "<img src=x onerror=a()>$\\frac$ 水位"
 def as_rendered(page):
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
     flags += " --disable-component-update --disable-sync --user-data-dir=profile --dump-dom"
-    as_root = ["--no-sandbox"] * (os.geteuid() == 0)
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
     return run(needs.program("chromium"), *flags.split(), *as_root, page.absolute().as_uri())
 
 
@@ -27,19 +27,19 @@ def test_the_report_shows_the_figures_and_keeps_names_as_text(task):
     frame.insert_column(1, frame["time"].scatter(range(1500), states).alias("state"))
     frame.rename({"level_m": HOSTILE}).write_csv("river.csv")
     trained, _ = train(Request([Path("river.csv")], models=["xgboost"], **task), Path("run"))
-    page, score = as_rendered(Path("run/report.html")), trained.metrics["held_out"]
+    page, score = as_rendered(Path("run/report.html")), trained.metrics.held_out
     if "warn" in task:
-        assert f"<b>{score['warned']} of {score['floods']}</b>" in page
-        assert f"Rule: <strong>{trained.metrics['rule']['warned']} of {score['floods']}" in page
+        assert f"<b>{score.warned} of {score.floods}</b>" in page
+        assert f"Rule: <strong>{trained.metrics.rule.warned} of {score.floods}" in page
         assert "Too few floods to judge" in page
         assert (
             page[page.index('id="floods"') : page.index('id="trade_off"')].count("<svg")
-            == 1 + score["floods"]
+            == 1 + score.floods
         )
     else:
-        assert f"<b>{score['macro_f1']:.3f}</b>" in page
-        (hazard,) = trained.metrics["hazards"].values()
-        assert f"<b>{hazard['caught']} of {hazard['episodes']}</b>" in page
+        assert f"<b>{score.macro_f1:.3f}</b>" in page
+        (hazard,) = trained.metrics.hazards.values()
+        assert f"<b>{hazard.caught} of {hazard.episodes}</b>" in page
     assert "&lt;img src=x onerror=a()&gt;$\\frac$ 水位" in page
     skipped = ["search", "learning", "factors", "data"]
     skipped += ["roc"] if "warn" in task else ["floods", "trade_off"]

@@ -11,13 +11,13 @@ import pytest
 from tests.support import needs
 from tests.support.commands import eventually
 from tests.support.surveys import request, survey, trained
-from tocsin import parallel as workers
+from tocsin import parallel
 from tocsin.evaluation.evaluate import evaluate
 from tocsin.progress import silent
 from tocsin.report.text import summarise
 from tocsin.training.request import Search, parse_search
 from tocsin.training.tabular import search as searching
-from tocsin.training.tabular.dataset import read_survey
+from tocsin.training.tabular.dataset import read_dataset
 from tocsin.training.tabular.preprocessing import Steps
 from tocsin.training.train import start_job
 from tocsin_edge.base.errors import TocsinError
@@ -27,7 +27,7 @@ DEPTHS = Search(folds=2, space={"max_depth": [1, 4, 2, None]})
 
 def search(plan, models=("tree",), progress=silent, journal="journal.json", seed=0):
     job = start_job(request(survey(300, seed)), Path("run"), silent)
-    rows = read_survey(job, Steps("label"))[1]
+    rows = read_dataset(job, Steps("label"))[2]
     return searching.search(rows, models, plan, Path(journal), progress)
 
 
@@ -37,23 +37,23 @@ def test_an_interrupted_search_goes_on_where_it_stopped(monkeypatch):
             raise KeyboardInterrupt
 
     whole = search(DEPTHS, journal="whole.json")
-    losses = [trial["loss"] for trial in whole.record["trials"]]
+    losses = [trial.loss for trial in whole.trials]
     assert len(set(losses)) == 4
-    assert whole.best[0].settings == whole.record["trials"][losses.index(min(losses))]["settings"]
+    assert losses == sorted(losses)
     with pytest.raises(KeyboardInterrupt):
         search(DEPTHS, progress=interrupt)
     tried, real = [], searching._try
     monkeypatch.setattr(searching, "_try", lambda *given: tried.append(given) or real(*given))
     resumed = search(DEPTHS)
-    assert (len(tried), resumed.record) == (2, whole.record | {"resumed": 2})
-    assert search(DEPTHS, seed=1).record["resumed"] == 0  # other rows
+    assert (len(tried), resumed) == (2, replace(whole, resumed=2))
+    assert search(DEPTHS, seed=1).resumed == 0  # other rows
 
 
 def test_a_budget_stops_the_search_and_the_models_take_turns():
     plan, models = Search("random", trials=3, folds=2, budget=0), ["tree", "logistic"]
-    assert len(search(plan, models).record["trials"]) == 1
-    assert {trial["model"] for trial in search(plan, models).record["trials"]} == {*models}
-    assert len(search(replace(plan, budget=600), models).record["trials"]) == 6
+    assert len(search(plan, models).trials) == 1
+    assert {trial.model for trial in search(plan, models).trials} == {*models}
+    assert len(search(replace(plan, budget=600), models).trials) == 6
 
 
 def test_a_search_never_sees_the_rows_that_judge_it(monkeypatch):
@@ -61,7 +61,7 @@ def test_a_search_never_sees_the_rows_that_judge_it(monkeypatch):
     monkeypatch.setattr(searching, "_try", lambda s, t: sizes.append(len(s.rows)) or real(s, t))
     run = trained(survey(300), models=["tree"], encode="label", search=replace(DEPTHS, budget=0))
     assert sizes == [240]
-    assert sum(each["rows"] for each in run.metrics["held_out"]["classes"]) == 60
+    assert sum(each.rows for each in run.metrics.held_out.classes) == 60
     assert "ran out of time after 1 of 4 trials" in summarise(run)
     assert "max_depth=1" in Path("run/report.html").read_text()
     assert Path("run.search.json").exists()
@@ -98,7 +98,7 @@ def dask():
     started = []
 
     def start(*arguments):
-        command = [Path(sys.executable).with_name("dask"), *arguments, "--host", "127.0.0.1"]
+        command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1"]
         quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         started.append(subprocess.Popen([*command, *quiet], stderr=subprocess.DEVNULL))
         return started[-1]
@@ -114,8 +114,8 @@ def test_a_cluster_gives_the_same_results(dask, monkeypatch):
     scheduler = dask("scheduler", "--port", "0", "--scheduler-file", file)
     address = json.loads(eventually(lambda: file.exists() and file.read_text()))["address"]
     with monkeypatch.context() as patch:
-        patch.setattr(workers, "_PATIENCE_S", 1)
-        with pytest.raises(TocsinError, match="has no workers"), workers.on_cluster(address):
+        patch.setattr(parallel, "_TIMEOUT_S", 1)
+        with pytest.raises(TocsinError, match="has no workers"), parallel.on_cluster(address):
             pass
     for _ in range(2):
         dask("worker", address, "--nthreads", "1", "--no-nanny")
@@ -125,12 +125,12 @@ def test_a_cluster_gives_the_same_results(dask, monkeypatch):
         run = trained(survey(300), **options, scheduler=scheduler)
         Path("run.search.json").unlink()
         stressed = evaluate(Path("run"), [Path("survey.csv")], stress=True, scheduler=scheduler)
-        return run.metrics, stressed.metrics["stress"], Path("run/model.npz").read_bytes()
+        return run.metrics, stressed.run.metrics.stress, Path("run/model.npz").read_bytes()
 
     def done_by_each():
         return client.run(lambda dask_worker: dask_worker.state.executed_count).values()
 
-    monkeypatch.setattr("tocsin.training.tabular.fit._WORTH_PROCESSES", 0)
+    monkeypatch.setattr("tocsin.training.tabular.dataset._WORTH_PROCESSES", 0)
     local = figures(None)
     with needs.module("distributed").Client(address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=60)
@@ -139,6 +139,9 @@ def test_a_cluster_gives_the_same_results(dask, monkeypatch):
         assert sum(done_by_each()) == 4 + 5 + 6 + 50  # trials, fits, and both stress grids
     scheduler.kill()
     scheduler.wait()
-    monkeypatch.setattr(workers, "_PATIENCE_S", 0.3)
-    with pytest.raises(TocsinError, match="no Dask scheduler answers"), workers.on_cluster(address):
+    monkeypatch.setattr(parallel, "_TIMEOUT_S", 0.3)
+    with (
+        pytest.raises(TocsinError, match="no Dask scheduler answers"),
+        parallel.on_cluster(address),
+    ):
         pass

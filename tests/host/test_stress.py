@@ -5,15 +5,16 @@ import numpy as np
 import pytest
 
 from tests.support import stations
-from tests.support.commands import tocsin
+from tests.support.commands import TOCSIN, refusal, tocsin
 from tocsin import runs
 from tocsin.evaluation.evaluate import evaluate
-from tocsin.evaluation.stress import Effort, under_stress
-from tocsin.features import matrix as rows
-from tocsin.features import sources as feeds
-from tocsin.features.faults import SCENARIOS, held
+from tocsin.evaluation.stress import StressPlan, stress_test
+from tocsin.features.faults import SCENARIOS, forward_fill
+from tocsin.features.matrix import complete, measure
+from tocsin.features.sources import gateway_source
+from tocsin.metrics import StressPoint
 from tocsin.records.timeline import Timeline
-from tocsin_edge.base.errors import TocsinError
+from tocsin.report.page import render_report
 from tocsin_edge.core.channel_names import kind_from_name
 from tocsin_edge.core.portable.channels import ChannelKind
 
@@ -64,39 +65,45 @@ def test_runs_with_different_inputs_meet_the_same_damage(scenario):
 
 
 def test_a_gap_takes_the_last_value_and_never_a_later_one():
-    np.testing.assert_array_equal(held(np.array([np.nan, 1, np.nan, 2])), [np.nan, 1, 1, 2])
+    np.testing.assert_array_equal(forward_fill(np.array([np.nan, 1, np.nan, 2])), [np.nan, 1, 1, 2])
 
 
 @pytest.fixture
-def feed(river):
+def source(river):
     frame, inputs = stations.river(1200, seed=1), runs.load(river / "run")[0].spec.inputs
     channels = {name: frame[name].to_numpy() for name in ("level_m", "rain_mm")}
-    return feeds.streamed(inputs, Timeline(3600.0 * HOURS[:1200], channels, HOURS[:1200])), inputs
+    return gateway_source(inputs, Timeline(3600.0 * HOURS[:1200], channels, HOURS[:1200])), inputs
 
 
-def test_training_rows_are_the_gateways_to_the_bit(feed):
-    feed, inputs = feed
-    timeline = SCENARIOS["failure"].apply(feed.timeline, feed.kinds, 0.4, 0)
+def test_training_rows_are_the_gateways_to_the_bit(source):
+    source, inputs = source
+    timeline = SCENARIOS["failure"].apply(source.timeline, source.kinds, 0.4, 0)
     histories = {channel.name: inputs.new_history(channel) for channel in inputs.channels}
     row, expected = inputs.bind(histories), []
     for now, readings in timeline.reports():
         for name, value in readings:
             histories[name].add(now, value)
         expected.append(row(now))
-    found = rows.complete(inputs, rows.measure(inputs, timeline, np.ones(1200, bool)))
+    found = complete(inputs, measure(inputs, timeline, np.ones(1200, bool)))
     np.testing.assert_array_equal(found, np.float32(expected))
 
 
-def test_leaving_out_readings_that_no_row_looks_back_to_changes_nothing(feed):
-    feed, wanted, seen = feed[0], HOURS[:1200] % 400 > 380, []
-    clean = feed.measure(feed.timeline, wanted)
-    under_stress(
-        feed, wanted, clean, lambda x: seen.append(x) or {}, Effort([0.3], 1), lambda *_: 0
+def test_leaving_out_readings_that_no_row_looks_back_to_changes_nothing(source):
+    source, wanted, seen = source[0], HOURS[:1200] % 400 > 380, []
+    clean = source.measure(source.timeline, wanted)
+    stress_test(
+        source,
+        wanted,
+        clean,
+        lambda x: seen.append(x) or {},
+        StressPoint,
+        StressPlan([0.3], 1),
+        lambda *_: 0,
     )
-    assert feed.kinds == {"level_m": ChannelKind.LEVEL, "rain_mm": ChannelKind.INCREMENT}
+    assert source.kinds == {"level_m": ChannelKind.LEVEL, "rain_mm": ChannelKind.INCREMENT}
     for scenario, found in zip(SCENARIOS.values(), seen[-len(SCENARIOS) :], strict=True):
-        whole = scenario.apply(feed.timeline, feed.kinds, 0.3, 0)
-        np.testing.assert_array_equal(found, feed.measure(whole, wanted))
+        whole = scenario.apply(source.timeline, source.kinds, 0.3, 0)
+        np.testing.assert_array_equal(found, source.measure(whole, wanted))
 
 
 def test_evaluate_runs_every_scenario_at_five_severities_and_five_seeds(river):
@@ -117,12 +124,13 @@ def test_evaluate_runs_every_scenario_at_five_severities_and_five_seeds(river):
 
 def test_evaluate_says_when_it_cannot_be_trusted_and_overwrites_nothing(river):
     run = river / "run"
-    assert "was trained on river.csv" in evaluate(run, [river / "river.csv"]).metrics["caution"]
-    with pytest.raises(TocsinError, match="would be lost"):
-        evaluate(run, [river / "river.csv"], report=run / "report.html")
+    assert "was trained on river.csv" in evaluate(run, [river / "river.csv"]).run.metrics.caution
+    command = ("evaluate", run, river / "river.csv", "-o", run / "report.html")
+    assert "would be lost" in refusal(*TOCSIN, *command)
     Path("calm.csv").write_text(
         "time,level_m,rain_mm\n2030-01-01 00:00,1,0\n2030-01-01 01:00,1,0\n"
     )
-    metrics = evaluate(run, [Path("calm.csv")], report=Path("calm.html")).metrics
-    assert (metrics["caution"], metrics["held_out"]["floods"]) == (None, 0)
-    assert "Too few floods to judge: 0" in Path("calm.html").read_text()
+    evaluated = evaluate(run, [Path("calm.csv")])
+    metrics = evaluated.run.metrics
+    assert (metrics.caution, metrics.held_out.floods) == (None, 0)
+    assert "Too few floods to judge: 0" in render_report(evaluated)

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support import stations
 from tests.support.commands import TOCSIN, contents, refusal, tocsin
+from tocsin import runs
 from tocsin.evaluation.evaluate import evaluate
 from tocsin.evaluation.flood_events import Floods
 from tocsin.evaluation.predict import predict
@@ -102,7 +103,7 @@ def test_the_rule_is_deployed_where_a_model_has_nothing_to_add():
         **WARN,
     )
     assert run.model == "rise-rule"
-    assert "rain-rule" not in run.metrics["models"]
+    assert "rain-rule" not in run.metrics.models
     assert "Too few floods to judge: 4" in summarise(run)
 
 
@@ -131,9 +132,7 @@ def test_warning_levels_nest_and_a_budget_is_kept():
     )
     assert ((advisory >= warning) & (warning >= emergency)).all()
     assert advisory.sum() > warning.sum() >= emergency.sum() > 0
-    assert (
-        run.metrics["held_out"]["false_alarms"] < run.metrics["levels"]["advisory"]["false_alarms"]
-    )
+    assert run.metrics.held_out.false_alarms < run.metrics.levels["advisory"].false_alarms
 
 
 def survey(rows=600):
@@ -147,15 +146,15 @@ def survey(rows=600):
 
 
 def test_a_table_with_no_times():
-    run = trained(survey(), target="grade", id="building", models=["xgboost"])
+    run = trained(survey(), target="grade", reading=ReadOptions(id="building"), models=["xgboost"])
     assert (run.features, run.left_out) == (("age", "noise"), {"town": "it never changes"})
     found = predicted(survey().drop("grade"))
     assert found.columns == ["building", "prediction", "p_1", "p_2", "p_3"]
     assert (found["prediction"].cast(int) == survey()["grade"]).mean() > 0.99
-    metrics = evaluate(Path("run"), [Path("train.csv")], stress=True).metrics
-    assert set(metrics["stress"]) == {"failure", "noise"}
-    assert metrics["without"]["age"]["accuracy"] < 0.5 < metrics["without"]["noise"]["accuracy"]
-    assert next(iter(metrics["importance"])) == "age"
+    metrics = evaluate(Path("run"), [Path("train.csv")], stress=True).run.metrics
+    assert set(metrics.stress) == {"failure", "noise"}
+    assert metrics.without["age"]["accuracy"] < 0.5 < metrics.without["noise"]["accuracy"]
+    assert next(iter(metrics.importance)) == "age"
     survey().with_columns(pl.col("grade") + 1).write_csv("other.csv")
     with pytest.raises(TocsinError, match=r"other\.csv: line \d+: grade is '4', a class that"):
         evaluate(Path("run"), [Path("other.csv")])
@@ -165,9 +164,12 @@ def test_values_and_labels_in_separate_files_are_joined_and_what_is_skipped_is_s
     Path("values.csv").write_text("A survey\n" + survey().drop("grade").write_csv())
     survey().select("building", "grade").reverse().write_csv("labels.csv")
     said = []
-    files, reading = [Path("values.csv"), Path("labels.csv")], ReadOptions(tell=said.append)
-    request = Request(files, "grade", id="building", models=["xgboost"], reading=reading)
-    assert train(request, Path("run"))[0].metrics["held_out"]["accuracy"] > 0.9
+    files, reading = (
+        [Path("values.csv"), Path("labels.csv")],
+        ReadOptions(id="building", tell=said.append),
+    )
+    request = Request(files, "grade", models=["xgboost"], reading=reading)
+    assert train(request, Path("run"))[0].metrics.held_out.accuracy > 0.9
     assert "values.csv: skipped 1 line above the header" in said
 
 
@@ -176,7 +178,7 @@ def test_a_class_that_one_block_of_time_holds_alone():
         stations.river(400).with_row_index().with_columns(state=(pl.col("index") > 380).cast(int))
     )
     run = trained(frame, target="state")
-    assert run.metrics["held_out"]["classes"][1]["recall"] == 0
+    assert run.metrics.held_out.classes[1].recall == 0
     assert run.left_out == {"index": "it numbers the rows"}
 
 
@@ -185,7 +187,7 @@ def test_a_run_records_its_origin_and_holds_no_pickle(river):
     digest = hashlib.sha256((river / "river.csv").read_bytes()).hexdigest()
     assert run["data"] == [{"name": "river.csv", "sha256": digest, "rows": 4000}]
     assert {"tocsin", "xgboost", "scikit-learn"} <= set(run["versions"])
-    assert (run["format"], run["seed"]) == (1, 0)
+    assert (run["format"], run["task"], run["seed"]) == (2, "forecast", 0)
     assert [channel["kind"] for channel in run["spec"]["inputs"]["channels"]] == [
         "level",
         "increment",
@@ -198,6 +200,7 @@ def test_training_again_repeats_itself_and_keeps_the_run_before():
     first = trained(stations.river(1000), **WARN, models=["forest"])
     Path("run/notes.txt").write_text("mine")
     assert trained(stations.river(1000), **WARN, models=["forest"]) == first
+    assert runs.load(Path("run"))[0] == first
     assert Path("run.old-1/notes.txt").read_text() == "mine"
 
 
@@ -235,7 +238,7 @@ def test_the_command_refuses_bad_input_and_leaves_the_run_alone(river):
         (WARN | {"within": "10min"}, "at least the record's step, 1h"),
         (WARN | {"models": ["xgbost"]}, "did you mean 'xgboost'"),
         (WARN | {"reading": ReadOptions(increment=["rain"])}, "no column 'rain'"),
-        (WARN | {"ignore": ["level_m"]}, "cannot be an input"),
+        (WARN | {"reading": ReadOptions(ignore=["level_m"])}, "cannot be an input"),
         (WARN | {"reading": ReadOptions(event=["level_m"])}, "cannot be forecast"),
         ({"target": "level_m"}, "use --warn"),
         (WARN | {"recipe": "papr"}, "did you mean 'paper'"),

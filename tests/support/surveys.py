@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from tocsin.records.options import ReadOptions
 from tocsin.training.request import Request
 from tocsin.training.train import train
 
@@ -34,7 +35,7 @@ def survey(rows=600, seed=0):
 
 def request(frame, **options):
     frame.write_csv("survey.csv")
-    usual = {"id": "building", "categorical": ["district_id", "village_id"]}
+    usual = {"reading": ReadOptions(id="building"), "categorical": ["district_id", "village_id"]}
     return Request([Path("survey.csv")], "grade", **usual | options)
 
 

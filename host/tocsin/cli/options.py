@@ -20,12 +20,15 @@ Files = Annotated[
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="a folder that train wrote")]
 Output = Annotated[Path, Option("-o", "--output", help="where to write")]
 Json = Annotated[bool, Option("--json", help="report as JSON")]
-Time = Annotated[str | None, Option(metavar="COL", help="the time column, if it is not found")]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, metavar="N", help="for everything random")]
 Names = list[str] | None
+Level = Annotated[Names, Option(metavar="COL", help="a state, whatever its name says")]
+Ignore = Annotated[Names, Option(metavar="COL", help="leave this column out")]
 
 _READING: dict[str, Any] = {
-    "time": Time,
+    "time": Annotated[
+        str | None, Option(metavar="COL", help="the time column, if it is not found")
+    ],
     "id": Annotated[str | None, Option(metavar="COL", help="names the rows, and joins files")],
     "date_order": Annotated[str | None, Option(metavar="dmy|mdy|ymd", help="for 01/02/2024")],
     "timezone": Annotated[
@@ -53,8 +56,8 @@ def reads_records(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_options(**given: Any) -> None:
-        said = {f.name: given[f.name] for f in fields(ReadOptions) if given.get(f.name)}
-        command(**{name: given[name] for name in own}, reading=ReadOptions(**said))
+        chosen = {f.name: given[f.name] for f in fields(ReadOptions) if given.get(f.name)}
+        command(**{name: given[name] for name in own}, reading=ReadOptions(**chosen))
 
     parameters = [*own.values(), *added]
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -63,7 +66,7 @@ def reads_records(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def noting(reading: ReadOptions) -> ReadOptions:
-    """For commands whose own report is about something else than what was read."""
+    """Print the reader's notes, for a command whose own report is about something else."""
     return replace(reading, tell=_note)
 
 

@@ -1,20 +1,14 @@
 """Commands that read the files of loggers and agencies."""
 
-from typing import Annotated
-
-from typer import Option
-
 from tocsin import progress
-from tocsin.cli.options import Files, Json, Names, Output, reads_records, report
+from tocsin.cli.options import Files, Ignore, Json, Level, Output, reads_records, report
 from tocsin.records.options import DEFAULTS, ReadOptions
-
-Ignore = Annotated[Names, Option(metavar="COL", help="leave this column out")]
 
 
 @reads_records
 def inspect(
     files: Files,
-    level: Annotated[Names, Option(metavar="COL", help="a state, whatever its name says")] = None,
+    level: Level = None,
     ignore: Ignore = None,
     as_json: Json = False,
     reading: ReadOptions = DEFAULTS,

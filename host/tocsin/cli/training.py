@@ -1,5 +1,6 @@
 """Commands that learn from records, and score them."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -8,22 +9,23 @@ from typer import Option
 from tocsin import progress
 from tocsin.cli.options import (
     Files,
+    Ignore,
     Json,
+    Level,
     Names,
     Output,
     RunFolder,
     Seed,
-    Time,
     noting,
     reads_records,
     report,
 )
 from tocsin.records.options import DEFAULTS, ReadOptions
+from tocsin_edge.base.files import write_atomically
 
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="work on this Dask cluster, not on local cores")
 ]
-Id = Annotated[str | None, Option(metavar="COL", help="names the rows of a table")]
 Categorical = Annotated[Names, Option(metavar="COL", help="its numbers are names, not amounts")]
 
 
@@ -34,15 +36,10 @@ def train(
     target: Annotated[str | None, Option(metavar="COL", help="learn this column's classes")] = None,
     warn: Annotated[str | None, Option(metavar='"COL >= N"', help="or warn of this")] = None,
     within: Annotated[str | None, Option(metavar="6h", help="how far ahead to warn")] = None,
-    time: Time = None,
-    id: Id = None,
-    increment: Annotated[
-        Names, Option(metavar="COL", help="an amount per interval: summed")
-    ] = None,
     event: Annotated[Names, Option(metavar="COL", help="a reported event: never held")] = None,
-    level: Annotated[Names, Option(metavar="COL", help="a state, whatever its name says")] = None,
+    level: Level = None,
     use: Annotated[Names, Option(metavar="COL", help="learn from these columns only")] = None,
-    ignore: Annotated[Names, Option(metavar="COL", help="do not learn from this column")] = None,
+    ignore: Ignore = None,
     normal: Annotated[str | None, Option(metavar="CLASS", help="the class with no alarm")] = None,
     model: Annotated[
         Names,
@@ -106,11 +103,8 @@ def train(
         target=target,
         warn=warn,
         within=within,
-        time=time,
-        id=id,
         normal=normal,
         use=use or (),
-        ignore=ignore or (),
         models=model or (),
         seed=seed,
         recipe=recipe,
@@ -132,7 +126,8 @@ def train(
 
         run, moved = train(request, output, show)
     text = f"{summarise(run)}\nWrote {output}; see {output / 'report.html'}"
-    text += f"\nThe run that was there is now {moved}" * bool(moved)
+    if moved:
+        text += f"\nThe run that was there is now {moved}"
     report(as_json, text, **schema.encode(run), moved_to=moved)
 
 
@@ -141,23 +136,24 @@ def predict(
     run: RunFolder,
     files: Files,
     output: Output,
-    time: Time = None,
     as_json: Json = False,
     reading: ReadOptions = DEFAULTS,
 ) -> None:
     """Score each row of a table, as a gateway would."""
     from tocsin.evaluation.predict import predict
     from tocsin.records.writing import refuse_overwriting, write_csv
-    from tocsin.survey_summary import describe_gaps
+    from tocsin.report.text import describe_gaps
 
     refuse_overwriting(output, [*files, run / "run.json", run / "model.npz"])
     gaps: dict[str, dict[str, int]] = {}
     with progress.on_terminal() as show:
-        frame = predict(run, files, time, show, noting(reading), gaps.update)
+        frame = predict(run, files, show, noting(reading), gaps.update)
     write_csv(output, frame)
     on = int(frame["alarm"].sum()) if "alarm" in frame else None
-    text = f"Wrote {output}: {len(frame)} rows" + f", {on} with an alarm on" * (on is not None)
-    text = "\n".join([text + ".", *describe_gaps(gaps)])
+    text = f"Wrote {output}: {len(frame)} rows" + (
+        "." if on is None else f", {on} with an alarm on."
+    )
+    text = "\n".join([text, *describe_gaps(gaps)])
     report(as_json, text, rows=len(frame), alarm_rows=on, **gaps)
 
 
@@ -172,18 +168,25 @@ def evaluate(
         Path | None, Option("-o", "--output", metavar="FILE.html", help="write a report too")
     ] = None,
     scheduler: Scheduler = None,
-    time: Time = None,
     as_json: Json = False,
     reading: ReadOptions = DEFAULTS,
 ) -> None:
     """Judge a run on a record whose answers are known."""
     with progress.on_terminal() as show:
+        from tocsin import runs
         from tocsin.evaluation.evaluate import evaluate
+        from tocsin.records.writing import refuse_overwriting
+        from tocsin.report.page import render_report
         from tocsin.report.text import summarise_evaluation
 
-        found = evaluate(run, files, stress, output, time, show, noting(reading), scheduler)
-    text = summarise_evaluation(found.run, found.metrics) + f"\nWrote {output}" * bool(output)
-    report(as_json, text, description=found.run.description, **found.metrics)
+        if output:
+            refuse_overwriting(output, [*files, *runs.files(run)])
+        found = evaluate(run, files, stress, show, noting(reading), scheduler)
+        text = summarise_evaluation(found.run)
+        if output:
+            write_atomically(output, render_report(found).encode())
+            text += f"\nWrote {output}"
+    report(as_json, text, description=found.run.description, **asdict(found.run.metrics))
 
 
 def paper(
@@ -192,7 +195,8 @@ def paper(
 ) -> None:
     """Rebuild the early-warning paper's tables and figures, with its numbers beside ours."""
     with progress.on_terminal() as show:
-        from tocsin.papers.alsafasfeh2026 import PAGE, replicate, summarise
+        from tocsin.papers.alsafasfeh2026 import replicate, summarise
+        from tocsin.papers.output import PAGE
 
         found = replicate(output, show)
     report(as_json, f"{summarise(found)}\nWrote {output}; see {output / PAGE}", **found)
@@ -202,7 +206,6 @@ def paper(
 def damage_paper(
     files: Files,
     target: Annotated[str, Option(metavar="COL", help="the damage grade")],
-    id: Id = None,
     categorical: Categorical = None,
     model: Annotated[Names, Option(metavar="NAME", help="only these, of its twelve")] = None,
     rows: Annotated[
@@ -216,14 +219,13 @@ def damage_paper(
 ) -> None:
     """Rebuild the damage paper's tables, with its numbers beside ours."""
     with progress.on_terminal() as show:
-        from tocsin.papers.alsafasfeh2026 import PAGE
+        from tocsin.papers.output import PAGE
         from tocsin.papers.panda2025 import replicate, summarise
         from tocsin.training.request import Request
 
         request = Request(
             files,
             target,
-            id=id,
             reading=noting(reading),
             models=model or (),
             seed=seed,

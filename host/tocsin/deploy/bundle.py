@@ -11,6 +11,7 @@ import numpy as np
 from tocsin import runs
 from tocsin.deploy.signing import Signing
 from tocsin.records.writing import refuse_overwriting
+from tocsin.runs import Task
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.files import write_atomically
 from tocsin_edge.bundles import manifest as bundles
@@ -29,11 +30,11 @@ def bundle(
     onnx: bool = False,
     sites: Sequence[str] = (),
 ) -> int:
-    """Returns the version."""
+    """Write a signed bundle, and return its version."""
     signing = Signing(key, version, sites)
     refuse_overwriting(output, [key, key.with_suffix(".pub"), *folder.glob("*")])
     run, model = runs.load(folder)
-    if run.spec is None and run.time_columns:
+    if run.spec is None and run.task is not Task.TABULAR:
         raise TocsinError(
             f"{folder}: the {run.recipe} recipe reads the calendar and never lets a value expire, "
             "so a gateway cannot feed it; use `tocsin predict` or `tocsin compile`"

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from tocsin import runs
+from tocsin.openmp import provide_libgomp
 from tocsin.records.sheet import UNNAMED
 from tocsin.records.table import Table, read_table
 from tocsin_edge.base.errors import TocsinError, located
@@ -23,6 +24,7 @@ def compile_path(path: Path, sample: Path | None, allow_pickle: bool) -> Compile
     from tocsin_firmware.importers.registry import importer_for
     from tocsin_firmware.verification.oracle import Oracle
 
+    provide_libgomp()
     table = read_table([sample]) if sample else None
     with located(path):
         fitted = load_model_file(path, allow_pickle)

@@ -17,7 +17,7 @@ _CLOCKS = ("board", "readings")
 def write_firmware(
     folder: Path, board_name: str, output: Path, baud: int, clock: str
 ) -> tuple[list[Path], dict[str, Any], str]:
-    """The files, what they use of the board, and both in words. A refusal writes nothing."""
+    """Return the files written, their use of the board, and a summary. A refusal writes nothing."""
     board = board_called(board_name)
     if clock not in _CLOCKS:
         raise TocsinError(f"--clock {clock!r} is unknown; {suggest(clock, _CLOCKS)}")

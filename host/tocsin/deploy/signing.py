@@ -4,7 +4,6 @@ import getpass
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +22,7 @@ PASSPHRASE_VARIABLE = "TOCSIN_PASSPHRASE"
 
 
 def write_secret(path: Path, content: bytes) -> None:
-    """For its owner alone, and never over another file."""
+    """Write a file for its owner alone, and never over another."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
         file.write(content)
@@ -98,10 +97,12 @@ class Signing:
 
     def seal(self, manifest: Signed, parts: Mapping[str, bytes] | None = None) -> bytes:
         stamped = replace(manifest, version=self.version, sites=self._sites)
-        # A key on a read-only stick can keep no count, which matters only if that is relied on.
-        with suppress(*([] if self._counted else [OSError])):
+        try:
             if self.version > last_version(self.key):
                 write_atomically(self.key.with_suffix(".version"), f"{self.version}\n".encode())
+        except OSError:  # a key on a read-only stick keeps no count, which may not be needed
+            if self._counted:
+                raise
         return bundles.seal(stamped, parts or {}, self._signer)
 
 

@@ -1,14 +1,27 @@
-"""When an alarm would have sounded, by the gateway's state machine."""
+"""A model's probabilities and alarms over many rows at once, by the gateway's own logic."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from tocsin.evaluation.flood_events import Floods
+from tocsin.features.matrix import complete
+from tocsin.metrics import FloodScore
 from tocsin_edge.core.portable.alarms import Alarm
-from tocsin_edge.core.portable.spec import ModelAlarm
+from tocsin_edge.core.portable.features import FeatureSet
+from tocsin_edge.core.portable.spec import Forecast, ModelAlarm, ModelSpec, Projection, Rise
 from tocsin_firmware.floats import Array
+
+Predict = Callable[[Array], Array]  # for a forecast, one number a row
+# The thresholds that a warning may have, evenly spaced in log odds.
+LOGITS = np.arange(-20, 15) / 5
+THRESHOLDS = (1 / (1 + np.exp(-LOGITS))).round(4).tolist()
 
 
 def sounding(settings: ModelAlarm, times: Array, probabilities: Array, holds: Array) -> Array:
-    """The machine is stepped only where the demand may change or a delay runs out."""
+    """Return the rows at which the alarm is on. The state machine is stepped only where the demand
+    may change or a delay runs out."""
     cases = (holds, probabilities >= settings.probability, np.isnan(probabilities))
     changes = np.logical_or.reduce([case[1:] != case[:-1] for case in cases])
     starts = [0, *(np.flatnonzero(changes) + 1).tolist()]
@@ -20,3 +33,44 @@ def sounding(settings: ModelAlarm, times: Array, probabilities: Array, holds: Ar
             due = row + int(times[row:end].searchsorted(alarm.deadline))
             on[row:due], row = alarm.sounding, due
     return on
+
+
+def hazard_alarms(
+    alarms: Sequence[ModelAlarm], classes: Sequence[str], times: Array, y_proba: Array
+) -> Array:
+    """Return which of a classifier's alarms are on at each row."""
+    never = np.zeros(len(times), bool)
+    return np.column_stack(
+        [sounding(each, times, y_proba[:, classes.index(each.label)], never) for each in alarms]
+    )
+
+
+def score_alarm(alarm: ModelAlarm, floods: Floods, y_proba: Array) -> FloodScore:
+    return floods.score(sounding(alarm, floods.times, y_proba, floods.flooded))
+
+
+def threshold_sweep(alarm: ModelAlarm, floods: Floods, y_proba: Array) -> list[FloodScore]:
+    return [score_alarm(replace(alarm, probability=at), floods, y_proba) for at in THRESHOLDS]
+
+
+def margins(forecast: Forecast, inputs: FeatureSet, predict: Predict, measured: Array) -> Array:
+    """Return each row's margin to the limit, or a classifier's probability; NaN with no reading."""
+    found = np.asarray(predict(complete(inputs, measured)), np.float64)
+    if forecast.rise:
+        found = forecast.rise.margin(forecast.condition.limit, list(measured.T), found, np)
+    return np.where(np.isnan(measured[:, 0]), np.nan, found)
+
+
+def coming_probabilities(rise: Rise | None, scores: Array, holds: Array) -> Array:
+    return np.where(holds, 1.0, rise.probability(scores, np) if rise else scores)
+
+
+def forecast_probabilities(spec: ModelSpec, predict: Predict, measured: Array) -> Array:
+    assert spec.forecast
+    scores = margins(spec.forecast, spec.inputs, predict, measured)
+    holds = spec.forecast.condition.holds(measured[:, 0])
+    return coming_probabilities(spec.forecast.rise, scores, holds)
+
+
+def rule_rise(rule: Projection, rows: Array) -> Array:
+    return np.asarray(rule.gain * np.nan_to_num(rows[:, rule.feature].astype(np.float64)))

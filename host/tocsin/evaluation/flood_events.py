@@ -8,29 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
+from tocsin.metrics import FloodScore
 from tocsin_edge.core.portable.spec import Forecast
 from tocsin_firmware.floats import Array
 
 SHORTEST_WARNING = 1 / 3  # 2 h
 NEAR_A_FLOOD = 4  # a day
-FEWEST_FLOODS = 10  # to judge by
+MIN_FLOODS = 10  # to judge by
 _ONE_FLOOD = 8  # readings over the limit that are under 2 days apart
 _RAISES_ALLOWED = 2  # around one flood
 YEAR_S = 365.25 * 86400
-
-
-@dataclass(frozen=True)
-class FloodScore:
-    floods: int
-    warned: int
-    false_alarms: int
-    false_alarms_a_year: float
-    share_of_time_on: float
-    years: float
-
-    @property
-    def missed(self) -> int:
-        return self.floods - self.warned
 
 
 class Floods:
@@ -80,9 +67,9 @@ class Floods:
         false = sum(int((times[rows[-1]] - times[rows[0]]) // day) + 1 for rows in spells)
         raises = np.bincount(self._spell[np.diff(alarm, prepend=False) & alarm])[1:]
         false += int(np.maximum(raises - _RAISES_ALLOWED, 0).sum())
-        warned = int(self.warned(alarm).sum())
+        floods, warned, years = len(self.rows), int(self.warned(alarm).sum()), self._years
         share = float(np.count_nonzero(alarm) / len(alarm))
-        return FloodScore(len(self.rows), warned, false, false / self._years, share, self._years)
+        return FloodScore(floods, warned, floods - warned, false, false / years, share, years)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +81,17 @@ class FloodView:
     values: Array
     alarm: Array
     rule_alarm: Array
+
+
+def coming_peaks(forecast: Forecast, times: Array, values: Array, at: Array) -> Array:
+    """Return the worst value in the warning time after each of `at`; NaN if too little is known."""
+    known = ~np.isnan(values)
+    times, worse = times[known], np.append(forecast.condition.sign * values[known], 0.0)
+    first, end = (np.searchsorted(times, at + ahead, "right") for ahead in (0, forecast.within))
+    peaks = np.maximum.reduceat(worse, np.column_stack([first, end]).ravel())[::2]
+    seen_to = np.append(times, -np.inf)[end - 1]
+    enough = (end > first) & (seen_to - at > forecast.within / 2)
+    return np.where(enough, forecast.condition.sign * peaks, np.nan)
 
 
 def _groups(rows: Array, times: Array, gap: float) -> list[Array]:

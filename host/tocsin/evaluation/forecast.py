@@ -1,30 +1,34 @@
-"""Judges a warning, beside the best simple rule."""
+"""Evaluates a warning, beside the best simple rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tocsin.evaluation.alarm_replay import sounding
-from tocsin.evaluation.classification import (
-    EXAMPLES,
-    Findings,
-    among,
-    calibration,
-    score_labels,
-    spread,
+from tocsin.evaluation.alarm_replay import (
+    THRESHOLDS,
+    Predict,
+    forecast_probabilities,
+    sounding,
+    threshold_sweep,
 )
-from tocsin.evaluation.flood_events import Floods, FloodView
+from tocsin.evaluation.classification import calibration, score_labels
+from tocsin.evaluation.flood_events import Floods, FloodView, coming_peaks
 from tocsin.evaluation.intervals import median_interval, rate_interval, share_interval
-from tocsin.evaluation.stress import Effort, Figures, under_stress
-from tocsin.features.sources import Feed
+from tocsin.evaluation.result import EXAMPLES, Evaluation
+from tocsin.evaluation.stress import StressPlan, stress_test
+from tocsin.features.matrix import among, subsample
+from tocsin.features.sources import FeatureSource
+from tocsin.metrics import (
+    Figures,
+    FloodEvent,
+    FloodStressPoint,
+    ForecastMetrics,
+    OperatingPoint,
+    WarningScore,
+)
 from tocsin.progress import Progress
 from tocsin.records.timeline import Timeline
-from tocsin.training.answers import Predict, forecast_probabilities
-from tocsin.training.forecast.fit import coming_peaks
-from tocsin.training.forecast.thresholds import THRESHOLDS, Replay
-from tocsin_edge.base.schema import encode
 from tocsin_edge.base.times import format_time
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.spec import Forecast, ModelSpec
@@ -44,7 +48,7 @@ class Forecaster:
         return self.parts[-1][1]
 
     def probabilities(self, measured: Array, chosen: Array) -> Array:
-        """For every row, from the measured features of those `chosen`. The others get zero."""
+        """Return a probability for every row: from `measured` if it is `chosen`, and else zero."""
         found = np.zeros(len(chosen))
         for part, spec, predict in self.parts:
             if (part & chosen).any():
@@ -61,40 +65,40 @@ class Forecaster:
 def peaks_ahead(
     forecast: Forecast, kind: ChannelKind, timeline: Timeline, times: Array, values: Array
 ) -> Array:
-    """`values` is the watched feature at `times`. A level's peak may fall between those."""
+    """Return the coming peak of the watched feature. A level's may fall between `times`."""
     if kind is ChannelKind.INCREMENT:
         return coming_peaks(forecast, times, values, times)
     readings = timeline.channels[forecast.condition.channel]
     return coming_peaks(forecast, timeline.times, readings, times)
 
 
-def judge_warning(
-    feed: Feed,
+def evaluate_forecast(
+    source: FeatureSource,
     wanted: Array,
     measured: Array,
     model: Forecaster,
     rule: Forecaster,
-    effort: Effort,
+    plan: StressPlan,
     progress: Progress,
-) -> Findings:
-    forecast, times, values = model.spec.forecast, feed.timeline.times[wanted], measured[:, 0]
+) -> Evaluation[ForecastMetrics]:
+    forecast, times, values = model.spec.forecast, source.timeline.times[wanted], measured[:, 0]
     assert forecast
     condition, every = forecast.condition, np.ones(len(times), bool)
     floods = Floods(times, condition.holds(values), forecast.within)
-    said, by_rule = model.probabilities(measured, every), rule.probabilities(measured, every)
+    y_proba, by_rule = model.probabilities(measured, every), rule.probabilities(measured, every)
     levels = {
-        alarm.name: model.alarm(times, said, floods.flooded, level)
+        alarm.name: model.alarm(times, y_proba, floods.flooded, level)
         for level, alarm in enumerate(model.spec.alarms)
     }
     alarm, rule_alarm = next(iter(levels.values())), rule.alarm(times, by_rule, floods.flooded)
-    peaks = peaks_ahead(forecast, feed.kinds[condition.channel], feed.timeline, times, values)
-    comes, undecided = condition.holds(peaks), ~np.isnan(peaks + said) & ~floods.flooded
+    peaks = peaks_ahead(forecast, source.kinds[condition.channel], source.timeline, times, values)
+    comes, undecided = condition.holds(peaks), ~np.isnan(peaks + y_proba) & ~floods.flooded
 
-    busy = _busy(floods, forecast, [(model, said), (rule, by_rule)])
-    calm = effort.stretches(*measured.shape) & ~busy
+    busy = _busy(floods, forecast, [(model, y_proba), (rule, by_rule)])
+    calm = plan.sample(*measured.shape) & ~busy
     sampled, stands_for = busy | calm, (~busy).sum() / max(calm.sum(), 1)
 
-    def mark(rows: Array) -> Figures:
+    def scorer(rows: Array) -> Figures:
         holds = among(sampled, condition.holds(rows[:, 0]))
         figures: Figures = {}
         for prefix, who in (("", model), ("rule_", rule)):
@@ -107,44 +111,49 @@ def judge_warning(
             figures |= {f"{prefix}warned": score.warned, f"{prefix}false_alarms_a_year": rate}
         return figures
 
-    metrics = {
-        "held_out": with_uncertainty(floods, alarm),
-        "rule": with_uncertainty(floods, rule_alarm),
-        "levels": {name: with_uncertainty(floods, on) for name, on in levels.items()},
-        "floods": _each_flood(floods, condition.sign, values, alarm, rule_alarm),
-        "trade_off": {
-            name: _trade_off(Replay(forecast, floods, found), who.spec)
-            for name, who, found in (("model", model, said), ("rule", rule, by_rule))
+    stressed = stress_test(
+        source, among(wanted, sampled), measured[sampled], scorer, FloodStressPoint, plan, progress
+    )
+    metrics = ForecastMetrics(
+        held_out=_with_uncertainty(floods, alarm),
+        rule=_with_uncertainty(floods, rule_alarm),
+        levels={name: _with_uncertainty(floods, on) for name, on in levels.items()},
+        floods=_each_flood(floods, condition.sign, values, alarm, rule_alarm),
+        trade_off={
+            "model": _trade_off(model.spec, floods, y_proba),
+            "rule": _trade_off(rule.spec, floods, by_rule),
         },
-        **under_stress(feed, among(wanted, sampled), measured[sampled], mark, effort, progress),
-    }
+        **vars(stressed),
+    )
     if undecided.any():
-        happened, called = comes[undecided].astype(int), alarm[undecided].astype(int)
-        metrics["by_row"] = encode(score_labels(("no flood", "flood coming"), happened, called))
-        metrics["calibration"] = {"flood coming": calibration(said[undecided], happened)}
-    examples = np.concatenate([spread(busy, EXAMPLES), spread(every, EXAMPLES // 10)])
+        y_true, on = comes[undecided].astype(int), np.column_stack([~alarm, alarm])[undecided]
+        metrics = replace(
+            metrics,
+            by_row=score_labels(("no flood", "flood coming"), y_true, on),
+            calibration={"flood coming": calibration(y_proba[undecided], y_true)},
+        )
+    examples = np.concatenate([subsample(busy, EXAMPLES), subsample(every, EXAMPLES // 10)])
     view = FloodView(forecast, floods, values, alarm, rule_alarm)
-    return Findings(metrics, feed.complete(measured[examples]), view)
+    return Evaluation(metrics, source.complete(measured[examples]), source.timeline.channels, view)
 
 
-def with_uncertainty(floods: Floods, alarm: Array) -> dict[str, Any]:
+def _with_uncertainty(floods: Floods, alarm: Array) -> WarningScore:
     score = floods.score(alarm)
     ahead = np.array(floods.warning_times(alarm))[floods.warned(alarm)]
-    return {
-        **encode(score),
-        "missed": score.missed,
-        "median_warning_s": float(np.median(ahead)) if len(ahead) else None,
-        "intervals": {
-            "share_warned": share_interval(score.warned, score.floods),
-            "false_alarms_a_year": rate_interval(score.false_alarms, score.years),
-            "median_warning_s": median_interval(ahead),
-        },
+    intervals = {
+        "share_warned": share_interval(score.warned, score.floods),
+        "false_alarms_a_year": rate_interval(score.false_alarms, score.years),
+        "median_warning_s": median_interval(ahead),
     }
+    median = float(np.median(ahead)) if len(ahead) else None
+    return WarningScore(**vars(score), median_warning_s=median, intervals=intervals)
 
 
-def _busy(floods: Floods, forecast: Forecast, said: Sequence[tuple[Forecaster, Array]]) -> Array:
-    """Rows within the warning time of a flood, an alarm or a close call."""
-    close = [found >= _CLOSE_CALL * who.spec.alarms[0].probability for who, found in said]
+def _busy(
+    floods: Floods, forecast: Forecast, forecasts: Sequence[tuple[Forecaster, Array]]
+) -> Array:
+    """Return the rows within the warning time of a flood, an alarm or a close call."""
+    close = [found >= _CLOSE_CALL * who.spec.alarms[0].probability for who, found in forecasts]
     marked, times = floods.times[np.logical_or.reduce(close)], floods.times
     until = marked.searchsorted(times + forecast.within, "right")
     return np.asarray(until > marked.searchsorted(times - forecast.within))
@@ -152,24 +161,14 @@ def _busy(floods: Floods, forecast: Forecast, said: Sequence[tuple[Forecaster, A
 
 def _each_flood(
     floods: Floods, sign: float, values: Array, alarm: Array, rule_alarm: Array
-) -> list[dict[str, Any]]:
-    columns = {
-        "start": list(map(format_time, floods.starts.tolist())),
-        "peak": [sign * float(np.max(sign * values[rows])) for rows in floods.rows],
-        "warned": floods.warned(alarm).tolist(),
-        "warning_s": floods.warning_times(alarm),
-        "rule_warned": floods.warned(rule_alarm).tolist(),
-        "rule_warning_s": floods.warning_times(rule_alarm),
-    }
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+) -> tuple[FloodEvent, ...]:
+    starts = map(format_time, floods.starts.tolist())
+    peaks = [sign * float(np.max(sign * values[rows])) for rows in floods.rows]
+    ours = (floods.warned(alarm).tolist(), floods.warning_times(alarm))
+    rules = (floods.warned(rule_alarm).tolist(), floods.warning_times(rule_alarm))
+    return tuple(map(FloodEvent, starts, peaks, *ours, *rules))
 
 
-def _trade_off(replay: Replay, spec: ModelSpec) -> list[dict[str, float]]:
-    return [
-        {
-            "probability": at,
-            "missed": score.missed,
-            "false_alarms_a_year": score.false_alarms_a_year,
-        }
-        for at, score in zip(THRESHOLDS, replay.trade_off(spec.alarms[0]), strict=True)
-    ]
+def _trade_off(spec: ModelSpec, floods: Floods, y_proba: Array) -> tuple[OperatingPoint, ...]:
+    scores = zip(THRESHOLDS, threshold_sweep(spec.alarms[0], floods, y_proba), strict=True)
+    return tuple(OperatingPoint(at, each.missed, each.false_alarms_a_year) for at, each in scores)

@@ -10,13 +10,13 @@ _TIMED_ROWS = 1000
 
 
 def library_bytes(model: CompiledModel, architectures: Iterable[str] = ("armv6",)) -> int:
-    """The size of the native code that a gateway loads: the largest, if there are several."""
+    """Return the size of the native code that a gateway loads: the largest, of several."""
     source = model.files("c")["model.c"]
     return max(len(shared_library(source, each)) for each in architectures)
 
 
 def seconds_a_row(model: CompiledModel) -> float:
-    """On this machine, one row a call."""
+    """Time a prediction on this machine, one row a call."""
     engine, passes = model.engine(), []
     rows = model.evidence.rows[: model.evidence.given][:_TIMED_ROWS].tolist()
     for _ in range(3):

@@ -9,11 +9,14 @@ import numpy as np
 import polars as pl
 
 from tocsin import runs
-from tocsin.features.tabular import Gaps, gaps
+from tocsin.features.sources import CALENDAR, FeatureSource, calendar_source, gateway_source
+from tocsin.features.tabular import gaps, tabular_source
+from tocsin.metrics import Gaps
 from tocsin.progress import Progress, silent
 from tocsin.records.options import DEFAULTS, ReadOptions
 from tocsin.records.table import Table, read_table
 from tocsin.records.timeline import Timeline, read_timeline, spelled_times, time_columns
+from tocsin.runs import Run, Task
 from tocsin_edge.base.readings import TIME_FIELD
 from tocsin_edge.core.pipeline import Pipeline, Predict
 from tocsin_edge.core.policy import Policy
@@ -25,20 +28,20 @@ from tocsin_firmware.floats import Array
 def predict(
     folder: Path,
     files: Sequence[Path],
-    time: str | None = None,
     progress: Progress = silent,
     reading: ReadOptions = DEFAULTS,
     note: Callable[[Gaps], object] = lambda _: None,
 ) -> pl.DataFrame:
-    """`note` is told of a table's blank cells and unseen categories."""
+    """Return a row of predictions for each row read. `note` is told of a table's
+    blank cells and unseen categories."""
     progress("Reading", 0.0)
     run, model = runs.load(folder)
-    table = table_for(run, files, reading)
+    table, times = read_for(run, files, reading)
     columns: dict[str, object] = {}
     alarms: dict[str, Any] = {}
-    times = times_for(run, table, time)
+    source = source_for(run, table, times)
+    timeline = source.timeline
     if run.spec:
-        timeline = read_timeline(table, times, run.spec.inputs.channels)
         probabilities, sounding = _as_a_gateway(run.spec, model.engine(), timeline, progress)
         alarms = {"alarm": sounding.any(axis=1)}
         if len(run.spec.alarms) > 1:
@@ -46,14 +49,10 @@ def predict(
                 f"alarm_{a.name}": on for a, on in zip(run.spec.alarms, sounding.T, strict=True)
             }
     else:
-        from tocsin.training.recipes import recipe_called  # slow, and a gateway's run needs none
-
-        feed = recipe_called(run.recipe).feed(run, table, times)
-        timeline = feed.timeline
-        rows = feed.measure(timeline, np.ones(len(timeline.times), bool))
-        probabilities = model.predict_proba(feed.complete(rows))
-        if run.is_for_tables:
-            note(gaps(feed, run.categories))
+        rows = source.measure(timeline, np.ones(len(timeline.times), bool))
+        probabilities = model.predict_proba(source.complete(rows))
+        if run.task is Task.TABULAR:
+            note(gaps(source, run.categories))
         if run.normal is not None:
             alarms = {"alarm": probabilities.argmax(axis=1) != run.classes.index(run.normal)}
     probabilities = probabilities[timeline.moment_of_row]
@@ -69,18 +68,20 @@ def predict(
     return pl.DataFrame(columns | {name: on.astype(np.int8) for name, on in alarms.items()})
 
 
-def table_for(run: runs.Run, files: Sequence[Path], reading: ReadOptions) -> Table:
-    """Files with no times are joined on the id that the run was trained with."""
-    key = run.id_column if run.is_for_tables else None
-    return read_table(files, replace(reading, id=reading.id or key))
-
-
-def times_for(run: runs.Run, table: Table, given: str | None) -> list[str]:
-    """The table's time columns, or none if the run was trained without."""
+def read_for(run: Run, files: Sequence[Path], reading: ReadOptions) -> tuple[Table, list[str]]:
+    """Read files as the run's were. Return the table, and its time columns if the run has any."""
     if not run.time_columns:
-        return []
-    trained = run.time_columns[-1]
-    return time_columns(table, given or (trained if table.find(trained) else None))
+        return read_table(files, replace(reading, id=reading.id or run.id_column)), []
+    table, trained = read_table(files, reading), run.time_columns[-1]
+    return table, time_columns(table, reading.time or (trained if table.find(trained) else None))
+
+
+def source_for(run: Run, table: Table, times: list[str]) -> FeatureSource:
+    if run.task is Task.TABULAR:
+        return tabular_source(table, run.features, run.categories)
+    if run.spec is None:
+        return calendar_source(read_timeline(table, times, run.features[: -len(CALENDAR)]))
+    return gateway_source(run.spec.inputs, read_timeline(table, times, run.spec.inputs.channels))
 
 
 def _as_a_gateway(

@@ -20,7 +20,7 @@ SEEDS = 5
 
 _DRIFT_PERIOD_S = 30 * 86400.0
 _SPELL_S = 2 * 86400.0
-_FEWEST_SPELLS = 20
+_MIN_SPELLS = 20
 _STORM_SPREAD = 0.1  # of the increase, from one reading to the next
 _NOT_STORM_DRIVEN = re.compile(r"temp|press|baro|volt|batt|evap|(^|[\W_])p?et($|[\W_])", re.I)
 _PERCENTAGE = re.compile(r"humid|(^|[\W_])rh($|[\W_])", re.I)
@@ -83,7 +83,7 @@ def _storm(sensor: Sensor, severity: float, random: np.random.Generator) -> Arra
 
 def _spells(sensor: Sensor, severity: float, random: np.random.Generator) -> Array:
     elapsed = sensor.times - sensor.times[0]
-    length = min(_SPELL_S, elapsed[-1] / _FEWEST_SPELLS) or 1.0
+    length = min(_SPELL_S, elapsed[-1] / _MIN_SPELLS) or 1.0
     spell = np.unique((elapsed / length + random.random()).astype(int), return_inverse=True)[1]
     return np.asarray((random.permutation(spell[-1] + 1) < severity * (spell[-1] + 1))[spell])
 
@@ -96,11 +96,11 @@ def _stuck(sensor: Sensor, severity: float, random: np.random.Generator) -> Arra
     stuck = _spells(sensor, severity, random) & ~np.isnan(sensor.values)
     if sensor.kind is ChannelKind.INCREMENT:  # a blocked funnel
         return np.where(stuck, 0.0, sensor.values)
-    return np.where(stuck, held(np.where(stuck, np.nan, sensor.values)), sensor.values)
+    return np.where(stuck, forward_fill(np.where(stuck, np.nan, sensor.values)), sensor.values)
 
 
-def held(values: Array) -> Array:
-    """Each gap filled with the last value before it, however old."""
+def forward_fill(values: Array) -> Array:
+    """Fill each gap with the last value before it, however old."""
     places = np.where(np.isnan(values), 0, np.arange(len(values)))
     return np.asarray(values[np.maximum.accumulate(places)])
 

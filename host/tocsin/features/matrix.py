@@ -19,7 +19,7 @@ _GAIN_ERROR = 0.27
 
 
 @dataclass(frozen=True)
-class Damage:
+class Degradation:
     """What is done to a training copy of a record, besides outages and restarts."""
 
     most_dropped: float = 0.0  # each spell loses a share of its readings from none to this
@@ -29,7 +29,7 @@ class Damage:
 def measure(
     inputs: FeatureSet, timeline: Timeline, wanted: Array, restarts: Array | None = None
 ) -> Array:
-    """The measured features at the `wanted` moments. Every reading counts toward them."""
+    """Return the measured features at the `wanted` moments. Every reading counts toward them."""
     rows = np.empty((int(wanted.sum()), len(inputs.measured)))
     restarts = np.zeros_like(wanted) if restarts is None else restarts
     for channel in inputs.channels:
@@ -40,39 +40,58 @@ def measure(
 
 
 def complete(inputs: FeatureSet, measured: Array) -> Array:
-    """What the model is given: the derived features too, and all rounded to float32."""
+    """Return the model's inputs: the derived features too, and all rounded to float32."""
     with np.errstate(over="ignore"):
         return np.column_stack([measured, *inputs.derive(list(measured.T))]).astype(np.float32)
 
 
-def training_copies(
-    inputs: FeatureSet, timeline: Timeline, wanted: Array, damages: Sequence[Damage], seed: int
-) -> Array:
-    """(copies, rows, measured features). The first copy is the record as it is. The others are
-    the same moments as a troubled gateway would see them, so that the model learns to do without.
-    """
+def among(moments: Array, chosen: Array) -> Array:
+    """Return the moments of the `chosen` rows, where there is a row for each of `moments`."""
+    kept = moments.copy()
+    kept[moments] = chosen
+    return kept
+
+
+def subsample(chosen: Array, limit: int) -> Array:
+    """Return the places of at most `limit` of the chosen rows, evenly spaced."""
+    places = np.flatnonzero(chosen)
+    return places[:: max(-(-len(places) // limit), 1)]
+
+
+def degraded_copies(
+    inputs: FeatureSet,
+    timeline: Timeline,
+    wanted: Array,
+    degradations: Sequence[Degradation],
+    seed: int,
+) -> list[Array]:
+    """Measure the `wanted` moments with sensor faults, so that a model learns to do without."""
     random = np.random.default_rng(seed)
     pace = max(len(wanted) // max(int(wanted.sum()), 1), 1)  # moments for each row
     longest = max(map(inputs.span, timeline.channels)) / inputs.step
-    copies = [measure(inputs, timeline, wanted)]
-    for damage in damages:
+    copies = []
+    for degradation in degradations:
         restarts = random.random(len(wanted)) < 1 / (pace * max(12 * longest, 200))
-        damaged = _damaged(inputs, timeline, damage, pace, random)
-        copies.append(measure(inputs, damaged, wanted, restarts))
-    return np.stack(copies)
+        degraded = _degraded(inputs, timeline, degradation, pace, random)
+        copies.append(measure(inputs, degraded, wanted, restarts))
+    return copies
 
 
-def _damaged(
-    inputs: FeatureSet, timeline: Timeline, damage: Damage, pace: int, random: np.random.Generator
+def _degraded(
+    inputs: FeatureSet,
+    timeline: Timeline,
+    degradation: Degradation,
+    pace: int,
+    random: np.random.Generator,
 ) -> Timeline:
     count, channels = len(timeline.times), {}
     spell = np.arange(count) // (pace * _MOMENTS_PER_SPELL)
     spells = spell[-1] + 1
-    shares = random.uniform(0, damage.most_dropped, spells)[spell]
+    shares = random.uniform(0, degradation.most_dropped, spells)[spell]
     for channel in inputs.channels:
         values = np.where(random.random(count) < shares, np.nan, timeline.channels[channel.name])
-        if damage.miscalibrated and channel.kind is ChannelKind.LEVEL:
-            wrong = random.random(spells) < damage.miscalibrated
+        if degradation.miscalibrated and channel.kind is ChannelKind.LEVEL:
+            wrong = random.random(spells) < degradation.miscalibrated
             values *= np.where(wrong, random.normal(1.0, _GAIN_ERROR, spells), 1.0)[spell]
         channels[channel.name] = values
         for start in np.flatnonzero(random.random(count) < 1 / (pace * _MOMENTS_PER_OUTAGE)):

@@ -12,12 +12,12 @@ _OWN_CHANGES = (1 / 6, 1 / 3, 1 / 2, 1, 2, 8)
 _OTHER_CHANGES = (1 / 6, 1 / 2, 1, 4)
 _RECENT_TOTALS = (1 / 6, 1 / 3, 1 / 2, 1, 2)
 _LONG_TOTALS = (4, 12, 28)
-_MOST_STEPS_WITHIN = 12
+_MAX_STEPS_WITHIN = 12
 _CONTEXT_STEPS = 6
 
 
 def present_features(channels: tuple[Channel, ...], step: float) -> FeatureSet:
-    """For labelling what is happening now. A little of the past stands in for lost readings."""
+    """Choose features to label the present. A little of the past stands in for lost readings."""
     features = [feature for channel in channels for feature in _present(channel, step)]
     features += [
         Feature(channel.name, Op.TOTAL, _CONTEXT_STEPS * step)
@@ -28,8 +28,8 @@ def present_features(channels: tuple[Channel, ...], step: float) -> FeatureSet:
 
 
 def forecast_features(channels: tuple[Channel, ...], pace: float, within: float) -> FeatureSet:
-    """For seeing the first channel ahead, over windows that scale with the warning time."""
-    step = pace * max(within // (pace * _MOST_STEPS_WITHIN), 1)
+    """Choose features to forecast the first channel. Windows scale with the warning time."""
+    step = pace * max(within // (pace * _MAX_STEPS_WITHIN), 1)
 
     def over(channel: Channel, op: Op, shares: Iterable[float]) -> list[Feature]:
         windows = dict.fromkeys(step * max(round(share * within / step), 1) for share in shares)

@@ -1,16 +1,21 @@
-"""How a record becomes a model's rows, in a form that can be done again on a damaged record."""
+"""How a record becomes a model's rows, in a form that can be repeated with simulated faults."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 
 import numpy as np
+import polars as pl
 
+from tocsin.features.faults import forward_fill
 from tocsin.features.matrix import complete, measure
 from tocsin.records.timeline import Timeline
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_firmware.floats import Array
+
+CALENDAR = {"hour(time)": range(24), "weekday(time)": range(1, 8), "month(time)": range(1, 13)}
 
 
 def _rounded(rows: Array) -> Array:
@@ -18,7 +23,7 @@ def _rounded(rows: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Feed:
+class FeatureSource:
     timeline: Timeline
     kinds: Mapping[str, ChannelKind]
     measure: Callable[[Timeline, Array], Array]  # rows at the wanted moments; it may be pickled
@@ -27,13 +32,27 @@ class Feed:
     memory: float | None = None  # how far back a row looks; None if the rows have no times
 
 
-def streamed(inputs: FeatureSet, timeline: Timeline) -> Feed:
-    """As a gateway sees it."""
-    return Feed(
+def gateway_source(inputs: FeatureSet, timeline: Timeline) -> FeatureSource:
+    """Return the features that a gateway computes."""
+    return FeatureSource(
         timeline,
         {channel.name: channel.kind for channel in inputs.channels},
         partial(measure, inputs),
         [feature.channel for feature in inputs.measured],
         partial(complete, inputs),
         max(inputs.span(channel.name) + channel.hold for channel in inputs.channels) + inputs.step,
+    )
+
+
+def calendar_source(timeline: Timeline) -> FeatureSource:
+    """Return the features of the paper's recipe: the last readings, however old, and the date."""
+    owners = [*timeline.channels, *[None] * len(CALENDAR)]
+    return FeatureSource(timeline, timeline.kinds, _calendar_rows, owners, memory=inf)
+
+
+def _calendar_rows(timeline: Timeline, wanted: Array) -> Array:
+    times = pl.from_epoch(pl.Series(np.floor(timeline.times).astype(np.int64)), "s").dt
+    calendar = [part.to_numpy() for part in (times.hour(), times.weekday(), times.month())]
+    return np.asarray(
+        np.column_stack([*map(forward_fill, timeline.channels.values()), *calendar])[wanted]
     )

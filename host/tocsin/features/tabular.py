@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from tocsin.features.sources import Feed
+from tocsin.features.sources import FeatureSource
+from tocsin.metrics import Gaps
 from tocsin.records.table import Table
 from tocsin.records.timeline import Timeline
 from tocsin_edge.base.readings import NUMBER
@@ -14,11 +15,10 @@ from tocsin_firmware.floats import Array, to_float32
 from tocsin_firmware.input_rows import UNKNOWN_CODE
 
 Categories = Mapping[str, Sequence[str]]
-Gaps = dict[str, dict[str, int]]
 
 
 def categories_in(table: Table, name: str, wanted: Array) -> tuple[str, ...]:
-    """In alphabetical order, or by value if all are numbers."""
+    """Return a column's categories in alphabetical order, or by value if all are numbers."""
     found = sorted(set(table.labels(name)[wanted].tolist()) - {""})
     return tuple(sorted(found, key=float) if all(map(NUMBER.fullmatch, found)) else found)
 
@@ -33,7 +33,7 @@ def are_numbers(categories: Sequence[str]) -> bool:
 
 
 def inputs_for(categories: Sequence[str]) -> Array:
-    """What stands for each in a row."""
+    """Return the number that stands for each category in a row."""
     return np.array(categories if are_numbers(categories) else range(len(categories)), float)
 
 
@@ -41,8 +41,8 @@ def texts_among(categories: Categories) -> dict[str, tuple[str, ...]]:
     return {name: tuple(known) for name, known in categories.items() if not are_numbers(known)}
 
 
-def survey_feed(table: Table, columns: Sequence[str], categories: Categories) -> Feed:
-    """Text becomes its place among the column's categories, or `UNKNOWN_CODE`."""
+def tabular_source(table: Table, columns: Sequence[str], categories: Categories) -> FeatureSource:
+    """Return a table's columns as features. Text becomes its category's place, or UNKNOWN_CODE."""
     table.require_whole_rows()
     texts, places = texts_among(categories), np.arange(len(table))
     values = {
@@ -54,7 +54,7 @@ def survey_feed(table: Table, columns: Sequence[str], categories: Categories) ->
         name: ChannelKind.EVENT if name in categories or _is_flag(column) else ChannelKind.LEVEL
         for name, column in values.items()
     }
-    return Feed(Timeline(places * 1.0, values, places), kinds, _as_they_are, columns)
+    return FeatureSource(Timeline(places * 1.0, values, places), kinds, _as_they_are, columns)
 
 
 def _codes(labels: Array, known: Sequence[str]) -> Array:
@@ -70,9 +70,9 @@ def _as_they_are(timeline: Timeline, wanted: Array) -> Array:
     return np.column_stack([values[wanted] for values in timeline.channels.values()])
 
 
-def gaps(feed: Feed, categories: Categories) -> Gaps:
-    """For each column that has any, the number of blank cells, and of unseen categories."""
-    columns = feed.timeline.channels
+def gaps(source: FeatureSource, categories: Categories) -> Gaps:
+    """Count the blank cells and the unseen categories in each column that has any."""
+    columns = source.timeline.channels
     blank = {name: int(np.isnan(values).sum()) for name, values in columns.items()}
     unseen = {}
     for name, known in categories.items():

@@ -3,25 +3,28 @@
 Everything goes through `train` and `evaluate`, so the runs that it leaves are ordinary ones.
 """
 
-import json
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from tocsin.evaluation.evaluate import evaluate
 from tocsin.features.faults import SCENARIOS
+from tocsin.papers.output import claim_folder, publish
 from tocsin.progress import Progress, silent
 from tocsin.records.writing import write_csv
-from tocsin.report.paper import render_paper
+from tocsin.report.charts import stress_line
 from tocsin.simulation import worlds
 from tocsin.training.request import Request
 from tocsin.training.train import train
-from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.base.files import write_atomically
 
-PAGE, _FIGURES = "paper.html", "paper.json"
 OURS = "default"
 _TITLES = {"logistic": "LR", "forest": "Forest", "xgboost": "XGBoost", OURS: "Default recipe"}
-_METRICS = ("accuracy", "macro_precision", "macro_recall", "macro_f1")
+_METRICS = {
+    "accuracy": "Accuracy",
+    "macro_precision": "Precision",
+    "macro_recall": "Recall",
+    "macro_f1": "F1",
+}
 # Its tables 4 and 5, and those points of its figure 5 that its text gives.
 _PUBLISHED = {
     "logistic": ((0.968, 0.697, 0.979, 0.796), (0.706, 0.506, 0.837, 0.546)),
@@ -35,24 +38,12 @@ _PUBLISHED_STRESS: dict[str, dict[str, dict[float, float]]] = {
 }
 
 
-def claim_folder(folder: Path) -> None:
-    if folder.exists() and any(folder.iterdir()) and not (folder / _FIGURES).is_file():
-        raise TocsinError(f"{folder}: it holds other files; choose another folder with -o")
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / _FIGURES).touch()  # so that a second try may follow an interrupted one
-
-
-def publish(folder: Path, page: str, found: dict[str, Any]) -> None:
-    write_atomically(folder / PAGE, page.encode())
-    write_atomically(folder / _FIGURES, json.dumps(found, indent=2).encode())
-
-
 def replicate(folder: Path, progress: Progress = silent) -> dict[str, Any]:
     claim_folder(folder)
     a, b = folder / "world-a.csv", folder / "world-b.csv"
     write_csv(a, worlds.simulate("a"))
     write_csv(b, worlds.simulate("b"))
-    models = {}
+    models, curves = {}, {}
     for done, (name, title) in enumerate(_TITLES.items()):
 
         def show(doing: str, _: float, title: str = title, done: int = done) -> None:
@@ -60,20 +51,25 @@ def replicate(folder: Path, progress: Progress = silent) -> dict[str, Any]:
 
         recipe, only = (OURS, []) if name == OURS else ("paper", [name])
         run, _ = train(Request([a], "label", recipe=recipe, models=only), folder / name, show)
-        tested = evaluate(folder / name, [b], stress=True, progress=show).metrics
-        for scenario, points in tested["stress"].items():
+        tested = evaluate(folder / name, [b], stress=True, progress=show).run.metrics
+        figures = asdict(tested)
+        for scenario, points in figures["stress"].items():
+            known = _PUBLISHED_STRESS.get(name, {}).get(scenario, {})
             for point in points:
-                known = _PUBLISHED_STRESS.get(name, {}).get(scenario, {})
                 point["published"] = known.get(point["severity"])
+            line = stress_line(title, tested, scenario, "macro_f1", (done + 1) % len(_TITLES))
+            marks = [(100 * severity, published) for severity, published in known.items()]
+            curves[scenario, name] = replace(line, marks=marks)
         models[name] = {
             "title": title,
-            "world_a": run.metrics["held_out"] | {"published": _published(name, 0)},
-            "world_b": tested["held_out"] | {"published": _published(name, 1)},
-            "stress": tested["stress"],
+            "world_a": asdict(run.metrics.held_out) | {"published": _published(name, 0)},
+            "world_b": figures["held_out"] | {"published": _published(name, 1)},
+            "stress": figures["stress"],
         }
-    found = {"models": models, "correlations": run.metrics["correlations"]}
-    publish(folder, render_paper(found), found)
-    return found
+    bars = {each["title"]: [each["world_b"][key] for key in _METRICS] for each in models.values()}
+    panels = {each.title: [curves[key, name] for name in models] for key, each in SCENARIOS.items()}
+    found = {"models": models, "correlations": run.metrics.correlations}
+    return publish(folder, "paper", found, columns=_METRICS, bars=bars, panels=panels)
 
 
 def _published(name: str, world: int) -> dict[str, float] | None:

@@ -4,27 +4,24 @@ Each model is fitted twice by the code that `train` uses: once as `--recipe dama
 once with the whole table resampled before it is split, which `train` will never do.
 """
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tocsin.evaluation.classification import correlations, score_probabilities
-from tocsin.evaluation.tabular import amounts, describe
-from tocsin.papers.alsafasfeh2026 import claim_folder, publish
-from tocsin.parallel import on_cluster, spread
+from tocsin.evaluation.classification import score_labels
+from tocsin.evaluation.result import correlations
+from tocsin.evaluation.tabular import ordered_columns, summarise_columns
+from tocsin.papers.output import claim_folder, publish
+from tocsin.parallel import on_cluster, parallel_map, single_threaded
 from tocsin.progress import Progress, silent
-from tocsin.report.context import by_epoch
-from tocsin.report.page import templates
-from tocsin.training.cross_validation import fitting
-from tocsin.training.estimators import model_names
+from tocsin.training.cross_validation import stratified_splits
+from tocsin.training.estimators.registry import DAMAGE_PAPER_MODELS, ESTIMATORS, model_names
 from tocsin.training.request import Request
-from tocsin.training.tabular import estimators as kinds
-from tocsin.training.tabular.dataset import read_survey
-from tocsin.training.tabular.fit import FOLDS, Candidate, Survey, epochs_of, fit
-from tocsin.training.tabular.preprocessing import Steps, preprocessing
-from tocsin.training.tabular.task import PAPER_STEPS
+from tocsin.training.tabular.dataset import Dataset, read_dataset
+from tocsin.training.tabular.fit import Candidate, epochs_of, fit
+from tocsin.training.tabular.preprocessing import PAPER_STEPS, Steps, preprocessing
 from tocsin.training.train import start_job
 
 _TRAINING_ROWS = 10_000  # that are scored
@@ -51,59 +48,58 @@ _IN_ITS_TEXT = {
 
 
 def replicate(
-    request: Request, most_rows: int | None, folder: Path, progress: Progress = silent
+    request: Request, max_rows: int | None, folder: Path, progress: Progress = silent
 ) -> dict[str, Any]:
-    names = model_names(request.models, kinds.PAPERS)
-    kinds.require(names)
-    with on_cluster(request.scheduler), fitting():
-        table, whole, _ = read_survey(start_job(request, folder, progress), PAPER_STEPS)
+    names = model_names(request.models, DAMAGE_PAPER_MODELS)
+    with on_cluster(request.scheduler), single_threaded():
+        table, categories, whole, _ = read_dataset(
+            start_job(request, folder, progress), PAPER_STEPS
+        )
         claim_folder(folder)
         order = np.random.default_rng(request.seed).permutation(len(whole.codes))
-        survey = whole.of(np.sort(order[:most_rows]))
+        dataset = whole.of(np.sort(order[:max_rows]))
         progress("Resampling", 0.0)
-        surveys = {"after": survey, "before": _resampled(survey)}
-        trials = [(name, when) for name in names[::-1] for when in surveys]  # the slowest first
+        datasets = {"after": dataset, "before": _resampled(dataset)}
+        trials = [(name, when) for name in names[::-1] for when in datasets]  # the slowest first
         models = {
-            name: {"title": kinds.KINDS[name].title, "published": _published(name, survey.classes)}
+            name: {"title": ESTIMATORS[name].title, "published": _published(name, dataset.classes)}
             for name in names
         }
-        results = spread(_judge, surveys, trials, survey.is_heavy(len(trials)))
+        results = parallel_map(_evaluate, datasets, trials, dataset.is_heavy(len(trials)))
         for done, (at, figures) in enumerate(results, 1):
             progress(f"{done} of {len(trials)} fits done", done / len(trials))
             models[trials[at][0]][trials[at][1]] = figures
     found = {
         "target": table.target,
         "classes": table.classes,
-        "rows": len(survey.codes),
+        "rows": len(dataset.codes),
         "of_rows": len(whole.codes),
         "preprocessing": str(PAPER_STEPS),
-        "columns": describe(table)["columns"],
-        "correlations": correlations(amounts(table), {}),
+        "columns": summarise_columns(table, categories),
+        "correlations": correlations(ordered_columns(table, categories), {}),
         "models": models,
     }
-    publish(folder, _page(found), found)
-    return found
+    return publish(folder, "damage_paper", found)
 
 
-def _resampled(survey: Survey) -> Survey:
-    rows, codes = survey.rows.astype(np.float64), survey.codes
-    for _, step in preprocessing(survey.steps, survey.encoding()):
+def _resampled(dataset: Dataset) -> Dataset:
+    rows, codes = dataset.rows.astype(np.float64), dataset.codes
+    for _, step in preprocessing(dataset.steps, dataset.encoding()):
         if hasattr(step, "fit_resample"):
             rows, codes = step.fit_resample(rows, codes)
         else:
             rows = step.fit_transform(rows, codes)
-    return replace(survey, rows=rows.astype(np.float32), codes=codes, categorical=(), steps=Steps())
+    return replace(
+        dataset, rows=rows.astype(np.float32), codes=codes, categorical=(), steps=Steps()
+    )
 
 
-def _judge(surveys: dict[str, Survey], trial: tuple[str, str]) -> dict[str, Any]:
-    name, when = trial
-    held = surveys[when].deal(FOLDS) == 0
-    learned, test = surveys[when].of(~held), surveys[when].of(held)
-    fitted = fit(learned, Candidate(name))
-    some = learned.of(np.arange(0, len(learned.codes), -(-len(learned.codes) // _TRAINING_ROWS)))
-    right = fitted.probabilities(some.rows).argmax(axis=1) == some.codes
-    return score_probabilities(test.classes, test.codes, fitted.probabilities(test.rows)) | {
-        "training_accuracy": float(right.mean()),
+def _evaluate(datasets: dict[str, Dataset], trial: tuple[str, str]) -> dict[str, Any]:
+    name, dataset = trial[0], datasets[trial[1]]
+    split = stratified_splits(dataset.codes, dataset.seed)[0]
+    fitted, test = fit(dataset.of(split.train), Candidate(name)), dataset.of(split.test)
+    return asdict(score_labels(test.classes, test.codes, fitted.probabilities(test.rows))) | {
+        "training_accuracy": dataset.accuracy(fitted, split.train, _TRAINING_ROWS),
         "epochs": epochs_of(fitted),
     }
 
@@ -119,12 +115,6 @@ def _published(name: str, classes: tuple[str, ...]) -> dict[str, Any]:
                 label: [*each[3 * at :][:3], weighted[at]] for at, label in enumerate(classes)
             }
     return found
-
-
-def _page(found: dict[str, Any]) -> str:
-    networks = [each for each in found["models"].values() if each["after"]["epochs"]]
-    curves = {each["title"]: by_epoch(each["after"]["epochs"]) for each in networks}
-    return templates().get_template("damage_paper.html").render(found, curves=curves)
 
 
 def summarise(found: dict[str, Any]) -> str:

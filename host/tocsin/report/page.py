@@ -1,16 +1,19 @@
 """Puts a report together. A new section is a template and one line in `SECTIONS`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import jinja2
 
+from tocsin.evaluation import model_cost
+from tocsin.evaluation.flood_events import NEAR_A_FLOOD, SHORTEST_WARNING
+from tocsin.evaluation.intervals import CONFIDENCE
+from tocsin.evaluation.result import EvaluatedRun
 from tocsin.features.faults import SCENARIOS
-from tocsin.report import context as contents
-from tocsin.report.subject import Subject
+from tocsin.report import charts, plots
 from tocsin.report.text import cautions, headline
+from tocsin.runs import Task
 from tocsin_edge.base.times import format_duration
 
 
@@ -18,32 +21,31 @@ from tocsin_edge.base.times import format_duration
 class Section:
     name: str  # of its template in templates/sections
     title: str
-    needs: str  # it is shown when the metrics hold something under this key
-    prepare: Callable[[Subject], dict[str, Any]] = lambda _: {}
+    needs: str  # it is shown when this field of the metrics holds something
 
 
 SECTIONS = (
-    Section("floods", "Each flood", "levels", contents.hydrographs),
-    Section("trade_off", "Misses against false alarms", "trade_off", contents.trade_off),
+    Section("floods", "Each flood", "levels"),
+    Section("trade_off", "Misses against false alarms", "trade_off"),
     Section("models", "Models compared", "models"),
     Section("search", "The search", "search"),
-    Section("calibration", "Calibration", "calibration", contents.calibration),
+    Section("calibration", "Calibration", "calibration"),
     Section("classes", "Each class", "calibration"),
-    Section("roc", "ROC curves", "roc", contents.roc),
-    Section("learning", "Learning curves", "learning_curve", contents.learning),
-    Section("stress", "Under stress", "stress", contents.stress),
+    Section("roc", "ROC curves", "roc"),
+    Section("learning", "Learning curves", "learning_curve"),
+    Section("stress", "Under stress", "stress"),
     Section("sensors", "Losing each input", "without"),
     Section("importance", "What it relies on", "importance"),
     Section("factors", "What drives each class", "factors"),
     Section("data", "The data", "columns"),
     Section("correlations", "Correlations", "correlations"),
-    Section("deployment", "Deployment", "held_out", contents.compiled),
+    Section("deployment", "Deployment", "held_out"),
     Section("origin", "Origin", "held_out"),
 )
 
 
 @cache
-def templates() -> jinja2.Environment:
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -52,25 +54,30 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"duration": _duration, "percent": _percent, "fixed": _fixed}
-    environment.globals["scenarios"] = SCENARIOS
+    environment.globals |= {"scenarios": SCENARIOS, "charts": charts, "plots": plots}
     return environment
 
 
-def render_report(subject: Subject) -> str:
-    run, metrics = subject.run, subject.metrics
-    common = {"run": run, "metrics": metrics, "forecast": run.spec and run.spec.forecast}
-    sections = [
-        (each, _render(f"sections/{each.name}", common | each.prepare(subject)))
-        for each in SECTIONS
-        if metrics.get(each.needs)
-    ]
-    opening = {"headline": headline(run, metrics), "cautions": cautions(metrics)}
-    opening |= contents.definitions(subject)
-    return _render("report", common | opening | {"sections": sections, "method": subject.method})
+def render_report(evaluated: EvaluatedRun) -> str:
+    run = evaluated.run
+    return render(
+        "report",
+        **vars(evaluated),
+        metrics=run.metrics,
+        forecast=run.spec and run.spec.forecast,
+        tabular=run.task is Task.TABULAR,
+        sections=[each for each in SECTIONS if getattr(run.metrics, each.needs, None)],
+        headline=headline(run),
+        cautions=cautions(run.metrics),
+        cost=model_cost,
+        shortest=run.within * SHORTEST_WARNING,
+        near=run.within * NEAR_A_FLOOD,
+        confidence=CONFIDENCE,
+    )
 
 
-def _render(name: str, context: dict[str, Any]) -> str:
-    return templates().get_template(f"{name}.html").render(context)
+def render(name: str, **context: Any) -> str:
+    return _templates().get_template(f"{name}.html").render(context)
 
 
 def _percent(share: float, digits: int = 0) -> str:

@@ -1,4 +1,4 @@
-"""The report's charts, as SVG."""
+"""Draws lines, bars and hydrographs as SVG."""
 
 import io
 import re
@@ -30,7 +30,7 @@ _STYLE = {
 }
 _COLOURS = ("#1f5fa8", "#6b7480", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")
 _WATER, _RULE, _ALARM, _LIMIT, _GUIDE = *_COLOURS[:2], "#f2a33c", "#b3261e", "#c4cad2"
-_MOST_POINTS = 1500
+_MAX_POINTS = 1500
 _DAY_S = 86400.0
 
 
@@ -47,7 +47,7 @@ class Line:
 
 @contextmanager
 def _figure(width: float, height: float, panels: int = 1, top: float = 0.1) -> Iterator[Figure]:
-    """Sizes are in inches."""
+    """Make a figure of this size in inches."""
     with matplotlib.rc_context(_STYLE), catch_warnings():  # type: ignore[arg-type]
         filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
         figure = Figure(figsize=(width, height))
@@ -80,7 +80,7 @@ def whole_record(view: FloodView) -> str:
 def around_floods(
     view: FloodView, starts: Sequence[float], before: float, after: float
 ) -> list[str]:
-    """One chart for each start, all drawn on one figure, which halves the time."""
+    """Draw a chart for each start, all on one figure, which halves the time."""
     charts, within = [], view.forecast.within
     with _figure(3.3, 1.8) as figure:
         axes = _hydrograph_axes(figure, view)
@@ -119,7 +119,7 @@ def _hydrograph(axes: Axes, view: FloodView, rows: slice, zero: float) -> list[A
         return list(zip(starts, ends - starts, strict=True))
 
     # Thinned by taking each stretch's worst value, so that no peak is lost.
-    starts = np.arange(0, len(days), -(-len(days) // _MOST_POINTS))
+    starts = np.arange(0, len(days), -(-len(days) // _MAX_POINTS))
     worst = condition.sign * np.fmax.reduceat(condition.sign * view.values[rows], starts)
     worst[np.diff(days[starts], append=days[-1]) > 20 * step * len(days) / len(starts)] = np.nan
     low, high = np.nanmin([*worst, condition.limit]), np.nanmax([*worst, condition.limit])
@@ -157,7 +157,7 @@ def lines(
 
 
 def panels(drawn: Mapping[str, Sequence[Line]], y: str, alike: bool, height: float = 2.1) -> str:
-    """Against severity, side by side. `alike` puts them on one scale."""
+    """Draw lines against severity, side by side. `alike` puts them on one scale."""
     with _figure(10.0, height, len(drawn), top=0.3) as figure:
         for axes, (title, each) in zip(figure.axes, drawn.items(), strict=True):
             _draw(axes, each)

@@ -128,8 +128,8 @@ def _show(lines: Iterable[str], console: Console) -> int:
     for change in map(json.loads, lines):
         on = change["state"] == "raised"
         raised += on
-        readings = change.get("readings", {}).items()
-        why = ", ".join(f"{name} {reading['value']:g}" for name, reading in readings) * on
+        readings = change.get("readings", {}).items() if on else ()
+        why = ", ".join(f"{name} {reading['value']:g}" for name, reading in readings)
         when = change["time"][:16].replace("T", " ")
         line = f"{when}  {'RAISED ' if on else 'cleared'}  {change['alarm']:11} {why}"
         console.print(line.rstrip(), style="bold red" if on else "green")

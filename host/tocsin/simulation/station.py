@@ -28,7 +28,7 @@ _SETTLE_S = 0.3  # a reader throws away whatever arrives while it sets up the po
 
 
 def load_record(path: Path, drop: float, seed: int, options: ReadOptions = DEFAULTS) -> Timeline:
-    """The file's measurements as they were written, with that share of them left out."""
+    """Read the file's measurements as they were written, with that share of them left out."""
     table = read_table([path], options)
     times = time_columns(table, options.time)
     others = [name for name in table.names if name not in times]
@@ -42,12 +42,11 @@ def _json_lines(record: Timeline) -> Iterator[str]:
 
 
 def _csv_lines(record: Timeline) -> Iterator[str]:
-    header = True
-    for now, readings in record.reports():
+    for row, (now, readings) in enumerate(record.reports()):
         text = io.StringIO()
         writer = csv.DictWriter(text, [TIME_FIELD, *record.channels])
-        if header:
-            header = not writer.writeheader()
+        if row == 0:
+            writer.writeheader()
         writer.writerow({TIME_FIELD: format_time(now), **dict(readings)})
         yield text.getvalue()
 
@@ -85,7 +84,7 @@ class Station:
     def play(
         self, record: Timeline, speed: float, protocol: str = "json", progress: Progress = silent
     ) -> None:
-        """At `speed` times real time, or with no pauses if that is 0. Returns once all is read."""
+        """Play at `speed` times real time, or with no pauses at 0, until all has been read."""
         if protocol not in PROTOCOLS:
             raise TocsinError(f"--protocol {protocol!r} is unknown; {suggest(protocol, PROTOCOLS)}")
         progress(f"Waiting for a gateway to open {self.port}", 0.0)

@@ -22,10 +22,10 @@ def choose_columns(
     required: Sequence[str] = (),
     categories: bool = False,
 ) -> tuple[list[str], dict[str, str]]:
-    """The inputs, and the reason why each other column is left out. With `categories`, text that
+    """Return the usable columns, and why each other is left out. With `categories`, text that
     repeats is an input too, and the inputs keep the file's order."""
-    timed = bool(set(reserved) & set(time_columns(table, request.time)))
-    ignored = {table.column(name) for name in request.ignore}
+    timed = bool(set(reserved) & set(time_columns(table, request.reading.time)))
+    ignored = {table.column(name) for name in request.reading.ignore}
     asked = [*required, *(table.column(name) for name in request.use)]
     if clash := [name for name in asked if name in ignored or name in reserved]:
         raise TocsinError(f"{clash[0]!r} cannot be an input: it is ignored, or has another role")

@@ -1,170 +1,164 @@
 """Compares models so that no figure comes from rows that a model, its tuning or its choice saw.
 
-The rows are cut into blocks. To judge one block, each model is fitted on all the others. Its
-settings, and the choice between models, come from a second round among those others alone. The
-model that is kept goes through the same steps with no block held back.
+A fold's outer split gives its figures. The fold's settings, and the choice between models for it,
+come from its inner splits. The model that is kept is tuned and chosen on all the outer splits.
 """
 
-import os
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from typing import Any, Generic, Protocol, TypeVar
+from itertools import product
+from typing import Any, Protocol
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from sklearn.model_selection import KFold, StratifiedKFold
 
-from tocsin.progress import Progress
+from tocsin.evaluation.classification import score_labels
+from tocsin.features.labels import LabelledRows
+from tocsin.metrics import ClassifierScore
+from tocsin.parallel import thread_map
+from tocsin.progress import Progress, silent
+from tocsin.training.estimators.registry import ESTIMATORS
 from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.floats import Array
 
-BLOCKS = 4
-_MOST_FITS_AT_ONCE = 4  # each holds its own copy of the rows
-
-Scores = dict[tuple[str, int, int], Array]  # by model, block, and the other block held out
-
-Settings = TypeVar("Settings")
+BLOCKS = 4  # of a time series
+FOLDS = 5  # of a table
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    probabilities: Array  # (rows, classes)
-    alarms: Array  # (rows, alarms)
-
-
-class Task(Protocol[Settings]):
-    usable: Array  # rows whose answer is known
+class Learner(Protocol):
+    """How a task fits and tunes a model. Each `rows` is a mask over all of the task's rows."""
 
     def fit(self, model: str, rows: Array) -> Any: ...
 
-    def score(self, fitted: Any, rows: Array) -> Array:
-        """One row of scores for each chosen row."""
+    def predict(self, fitted: Any, rows: Array) -> Array: ...
 
-    def tune(self, model: str, scores: Array, rows: Array) -> tuple[Settings, float]:
-        """The best settings for held-out scores of the chosen rows, and their loss."""
-
-    def apply(self, settings: Settings, scores: Array, rows: Array) -> Outcome: ...
+    def tune(self, model: str, scores: Array, rows: Array) -> tuple[Any, float]:
+        """Return the best alarm settings for these held-out predictions, and their loss."""
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks:
-    of_row: Array
-    near: Array  # (blocks, rows): in that block, or sharing readings with a row that is
+class Split:
+    train: Array
+    test: Array
 
-    @classmethod
-    def of_time(cls, times: Array, looks_back: float, looks_ahead: float) -> "Blocks":
-        of_row = np.arange(len(times)) * BLOCKS // len(times)
-        spans = [times[of_row == block][[0, -1]] for block in range(BLOCKS)]
-        gap = looks_back + looks_ahead
-        return cls(
-            of_row, np.array([(times >= a - looks_ahead) & (times <= b + gap) for a, b in spans])
-        )
 
-    def in_order(self, parts: Mapping[int, Array]) -> Array:
-        """Some blocks' rows, back in the order of the record."""
-        rows = np.concatenate([np.flatnonzero(self.of_row == block) for block in parts])
-        return np.asarray(np.concatenate(list(parts.values()))[np.argsort(rows)])
+@dataclass(frozen=True)
+class Fold:
+    outer: Split
+    inner: Sequence[Split] = ()  # with none, it is tuned and chosen on its own test rows
 
 
 @dataclass(frozen=True, eq=False)
-class Entry(Generic[Settings]):
-    """One model's showing in one round: on a held-out block, or on the whole record."""
-
+class FoldResult:
+    rows: Array  # that it was tested on
     fitted: Any
-    settings: Settings
-    loss: float
+    scores: Array
+    settings: Any
+    loss: float  # on the inner splits
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison(Generic[Settings]):
-    """Each method picks afresh among `models`, for each block, without looking at that block."""
-
-    blocks: Blocks
-    entries: Mapping[tuple[str, int], Entry[Settings]]  # by model and block
-    outcomes: Mapping[tuple[str, int], Outcome]
-    settings: Mapping[str, Settings]  # from the whole record
+class CrossValidation:
+    results: Mapping[str, Sequence[FoldResult]]  # for each model, one for each fold
+    settings: Mapping[str, Any]  # tuned on all the outer splits
     losses: Mapping[str, float]
 
-    def best(self, models: Sequence[str]) -> str:
+    def best(self, models: Iterable[str]) -> str:
         return min(models, key=self.losses.__getitem__)
 
-    def chosen(self, models: Sequence[str]) -> list[tuple[Array, Entry[Settings]]]:
-        """Each block's rows, with the entry that judged them."""
-        return [(self.blocks.of_row == key[1], self.entries[key]) for key in self._picks(models)]
+    def chosen(self, models: Iterable[str]) -> list[FoldResult]:
+        """Pick one of `models` for each fold, so that figures include the risk of a wrong pick."""
+        folds = zip(*(self.results[model] for model in models), strict=True)
+        return [min(fold, key=lambda result: result.loss) for fold in folds]
 
-    def outcome(self, models: Sequence[str]) -> Outcome:
-        parts = {block: self.outcomes[model, block] for model, block in self._picks(models)}
-        return Outcome(
-            self.blocks.in_order({block: part.probabilities for block, part in parts.items()}),
-            self.blocks.in_order({block: part.alarms for block, part in parts.items()}),
-        )
-
-    def _picks(self, models: Sequence[str]) -> list[tuple[str, int]]:
-        return [
-            min(((model, block) for model in models), key=lambda key: self.entries[key].loss)
-            for block in range(BLOCKS)
-        ]
+    def gather(
+        self, models: Iterable[str], read: Callable[[FoldResult], Array] = lambda each: each.scores
+    ) -> tuple[Array, Array]:
+        """Join what `read` gives for the chosen results. Return that, and the rows covered."""
+        return _in_row_order([(read(each), each.rows) for each in self.chosen(models)])
 
 
-@contextmanager
-def fitting() -> Iterator[None]:
-    """Each fit has one thread, and several run at once. That is quicker than the libraries' own
-    threads, above all on a busy machine, and gives the same run on any number of cores."""
-    # Held-out rows judge a fit, whatever its library warns of. A filter would not hold: forests
-    # in two threads reset each other's.
-    with threadpool_limits(1), warnings.catch_warnings(record=True):
-        yield
+def cross_validate(
+    learner: Learner,
+    models: Iterable[str],
+    folds: Sequence[Fold],
+    progress: Progress = silent,
+    run: Callable[..., Iterator[tuple[int, Any]]] = thread_map,
+) -> CrossValidation:
+    """Fit each model once on each distinct set of training rows, by `run`, and tune it."""
+    alike: dict[bytes, list[Split]] = {}
+    for split in dict.fromkeys(each for fold in folds for each in (fold.outer, *fold.inner)):
+        alike.setdefault(split.train.tobytes(), []).append(split)
+    results: dict[str, list[FoldResult]] = {model: [] for model in models}
+    trials, fits, scores = list(product(results, alike.values())), {}, {}
+    progress("Comparing models", 0.0)
+    for done, (at, (fitted, predicted)) in enumerate(run(_fit_and_predict, learner, trials), 1):
+        model, splits = trials[at]
+        for split, each in zip(splits, predicted, strict=True):
+            fits[model, split], scores[model, split] = fitted, each
+        progress(f"Comparing models: {done} of {len(trials)} fits done", done / len(trials))
+
+    def tune(model: str, splits: Sequence[Split]) -> tuple[Any, float]:
+        return learner.tune(model, *_in_row_order([(scores[model, s], s.test) for s in splits]))
+
+    settings, losses = {}, {}
+    for model in results:
+        for fold in folds:
+            key, tuned = (model, fold.outer), tune(model, fold.inner or [fold.outer])
+            results[model].append(FoldResult(fold.outer.test, fits[key], scores[key], *tuned))
+        settings[model], losses[model] = tune(model, [fold.outer for fold in folds])
+    return CrossValidation(results, settings, losses)
 
 
-def compare(
-    task: Task[Settings], titles: Mapping[str, str], blocks: Blocks, progress: Progress
-) -> Comparison[Settings]:
-    """`titles` names the models to try."""
-    fits, scores = _held_out_scores(task, titles, blocks, progress)
-    progress("Choosing alarm settings", 0.7)
-    every, everything = range(BLOCKS), np.ones(len(blocks.of_row), bool)
-    entries, outcomes, settings, losses = {}, {}, {}, {}
-    for model in titles:
-        for block in every:
-            inside = blocks.of_row == block
-            inner = blocks.in_order({b: scores[model, b, block] for b in every if b != block})
-            entry = Entry(fits[model, block], *task.tune(model, inner, ~inside))
-            entries[model, block] = entry
-            outcomes[model, block] = task.apply(entry.settings, scores[model, block, block], inside)
-        outer = blocks.in_order({block: scores[model, block, block] for block in every})
-        settings[model], losses[model] = task.tune(model, outer, everything)
-    return Comparison(blocks, entries, outcomes, settings, losses)
+def _fit_and_predict(learner: Learner, trial: tuple[str, list[Split]]) -> tuple[Any, list[Array]]:
+    model, splits = trial
+    fitted = learner.fit(model, splits[0].train)
+    return fitted, [learner.predict(fitted, split.test) for split in splits]
 
 
-def _held_out_scores(
-    task: Task[Any], titles: Mapping[str, str], blocks: Blocks, progress: Progress
-) -> tuple[dict[tuple[str, int], Any], Scores]:
-    fits: dict[tuple[str, int], Any] = {}
+def _in_row_order(parts: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
+    values, rows = zip(*parts, strict=True)
+    order = np.argsort(np.concatenate(list(map(np.flatnonzero, rows))))
+    return np.concatenate(values)[order], np.logical_or.reduce(rows)
 
-    def fit_and_score(model: str, held: tuple[int, ...]) -> Scores:
-        rows = task.usable & ~blocks.near[list(held)].any(axis=0)
-        if not rows.any():
+
+def classifier_score(data: LabelledRows, found: CrossValidation, model: str) -> ClassifierScore:
+    y_proba, rows = found.gather([model])
+    score, title = score_labels(data.classes, data.codes[rows], y_proba), ESTIMATORS[model].title
+    return ClassifierScore(**vars(score), title=title, tuning_loss=found.losses[model])
+
+
+def time_folds(times: Array, usable: Array, looks_back: float, looks_ahead: float) -> list[Fold]:
+    """Cut a series into blocks, with nested cross-validation. Rows that share readings with a
+    held-out block are purged from training, on both sides, which scikit-learn has no splitter for.
+    """
+    blocks = [np.arange(len(times)) * BLOCKS // len(times) == at for at in range(BLOCKS)]
+    spans, gap = [times[block][[0, -1]] for block in blocks], looks_back + looks_ahead
+    apart = [(times < first - looks_ahead) | (times > last + gap) for first, last in spans]
+
+    def split(tested: int, hidden: int) -> Split:
+        if not (train := usable & apart[tested] & apart[hidden]).any():
             raise TocsinError("the record is too short to hold part of it out; give a longer one")
-        fitted, pairs = task.fit(model, rows), zip(held, held[::-1], strict=True)
-        if len(held) == 1:
-            fits[model, held[0]] = fitted
-        return {
-            (model, block, other): task.score(fitted, blocks.of_row == block)
-            for block, other in pairs
-        }
+        return Split(train, blocks[tested])
 
-    trials = [
-        (m, held) for m in titles for size in (1, 2) for held in combinations(range(BLOCKS), size)
-    ]
-    scores: Scores = {}
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_FITS_AT_ONCE))
-    try:
-        for done, fit in enumerate([pool.submit(fit_and_score, *trial) for trial in trials]):
-            progress(f"Trying {titles[trials[done][0]]}", 0.1 + 0.6 * done / len(trials))
-            scores |= fit.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return fits, scores
+    every = range(BLOCKS)
+    return [Fold(split(at, at), [split(b, at) for b in every if b != at]) for at in every]
+
+
+def stratified_splits(codes: Array, seed: int, count: int = FOLDS) -> list[Split]:
+    """Split rows at random, with each class shared evenly if any has a row for every split."""
+    splitter = StratifiedKFold if np.bincount(codes).max() >= count else KFold
+    tests = splitter(min(count, len(codes)), shuffle=True, random_state=seed).split(codes, codes)
+    return [Split(~test, test) for test in (np.isin(np.arange(len(codes)), at) for _, at in tests)]
+
+
+def halved_folds(splits: Sequence[Split], codes: Array) -> list[Fold]:
+    """Make two folds of each split. Each half of its test rows chooses the model for the other
+    half, which costs no more fits."""
+    folds = []
+    for split in splits:
+        by_class = np.flatnonzero(split.test)[np.argsort(codes[split.test], kind="stable")]
+        odd = np.isin(np.arange(len(codes)), by_class[1::2])
+        first, second = Split(split.train, split.test & ~odd), Split(split.train, odd)
+        folds += [Fold(first, [second]), Fold(second, [first])]
+    return folds

@@ -1,28 +1,30 @@
-"""What a recipe is given, and what it gives back."""
+"""What a task is given to train from, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tocsin.evaluation.classification import Findings
-from tocsin.features.sources import Feed
+from tocsin.evaluation.result import Evaluation
+from tocsin.features.labels import classes_in
+from tocsin.metrics import TaskMetrics
 from tocsin.progress import Progress
 from tocsin.records.table import Table
 from tocsin.records.timeline import Timeline, read_timeline
-from tocsin.runs import Baseline
-from tocsin.training.cross_validation import BLOCKS, Blocks, Comparison, Task, compare
+from tocsin.runs import ModelCard, Task
+from tocsin.training.columns import choose_columns
+from tocsin.training.cross_validation import BLOCKS
 from tocsin.training.request import Request
 from tocsin_edge.base.errors import TocsinError, located
-from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_firmware.floats import Array
 
-FEWEST_ROWS = 40
+MIN_ROWS = 40
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     request: Request
+    task: Task
     table: Table
     time_columns: list[str]
     id_column: str | None
@@ -33,6 +35,17 @@ class Job:
     def reserved(self) -> list[str]:
         return [*self.time_columns, *filter(None, [self.id_column])]
 
+    def classes_and_columns(self) -> tuple[str, tuple[str, ...], list[str], dict[str, str]]:
+        """Return the target, its classes, the input columns, and why each other is left out."""
+        table, request = self.table, self.request
+        target = table.column(str(request.target))
+        with located(table.origin):
+            classes = classes_in(labels := table.labels(target), target)
+        named, tabular = list(map(table.column, request.categorical)), self.task is Task.TABULAR
+        columns, left_out = choose_columns(table, request, [*self.reserved, target], named, tabular)
+        self.require_rows(int((labels != "").sum()))
+        return target, classes, columns, left_out
+
     def timeline(self, columns: Sequence[str]) -> Timeline:
         timeline = read_timeline(self.table, self.time_columns, columns)
         self.require_rows(len(timeline.times))
@@ -40,45 +53,28 @@ class Job:
         return timeline
 
     def require_rows(self, count: int) -> None:
-        if count < FEWEST_ROWS:
+        if count < MIN_ROWS:
             raise TocsinError(
-                f"{self.table.origin}: training needs {FEWEST_ROWS} usable rows, not {count}"
+                f"{self.table.origin}: training needs {MIN_ROWS} usable rows, not {count}"
             )
 
-    def compare(
-        self, task: Task[Any], titles: Mapping[str, str], blocks: Blocks
-    ) -> Comparison[Any]:
-        with located(self.table.origin):
-            return compare(task, titles, blocks, self.progress)
-
-    def judging(self, doing: str, share: float) -> None:
-        """Progress through the stress tests."""
-        self.progress(doing, 0.78 + 0.15 * share)
+    def stage(self, start: float, end: float) -> Progress:
+        """Return the progress of a stage that fills this part of the whole."""
+        return lambda doing, share: self.progress(doing, start + (end - start) * share)
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    description: str
-    method: str  # how the figures were made, for the report
-    model: str
+    card: ModelCard
     estimator: Any
     sample: Array  # rows to compile it with
-    features: tuple[str, ...]
-    classes: tuple[str, ...]
-    left_out: dict[str, str]
-    feed: Feed
-    findings: Findings
-    models: dict[str, dict[str, Any]]  # each one's title and held-out figures
-    spec: ModelSpec | None = None
-    target: str | None = None
-    normal: str | None = None
-    rule: Baseline | None = None
-    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    texts: dict[str, tuple[str, ...]] = field(default_factory=dict)  # those passed as an index
+    evaluation: Evaluation[TaskMetrics]
+    times: Array
 
 
-def blocks_method(parts: str, title: str) -> str:
+def blocks_method(title: str) -> str:
     return (
-        f"The record was cut into {BLOCKS} {parts}. Each was judged by a model that was fitted, "
-        f"tuned and chosen on the others alone. This run's {title} was then fitted on all of them."
+        f"The record was cut into {BLOCKS} blocks of time. Each was judged by a model that was "
+        f"fitted, tuned and chosen on the others alone. This run's {title} was then fitted on all "
+        "of them."
     )

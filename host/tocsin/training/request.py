@@ -33,11 +33,8 @@ class Request:
     target: str | None = None
     warn: str | None = None
     within: str | None = None
-    time: str | None = None
-    id: str | None = None
     normal: str | None = None
     use: Sequence[str] = ()
-    ignore: Sequence[str] = ()
     models: Sequence[str] = ()
     seed: int = 0
     reading: ReadOptions = DEFAULTS
@@ -73,7 +70,7 @@ class Request:
             raise TocsinError("--board needs --warn; `tocsin firmware` says whether any run fits")
         if self.false_alarms is not None and not 0 <= self.false_alarms < inf:
             raise TocsinError("--false-alarms is a number a year, from 0 up; write it like 2.5")
-        if self.table_options and (self.warn or self.time):
+        if self.table_options and (self.warn or self.reading.time):
             raise TocsinError(
                 f"{self.table_options[0]} is for tables whose rows stand by themselves; "
                 f"leave out either it or {'--warn' if self.warn else '--time'}"
@@ -87,7 +84,7 @@ class Request:
 def parse_search(
     method: str | None, params: Sequence[str], budget: str | None, **counts: int | None
 ) -> Search | None:
-    """From the options, any of which asks for a search. `counts` are its trials and folds."""
+    """Read the options, any of which asks for a search. `counts` are its trials and folds."""
     given = {name: count for name, count in counts.items() if count}
     if not (method or params or budget or given):
         return None

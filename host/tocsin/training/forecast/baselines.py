@@ -56,7 +56,7 @@ LEVEL_ONLY = Projection(0, 0.0)
 
 
 def rules_for(features: Sequence[Feature], forecast: Forecast) -> list[str]:
-    """Those that this record has the channels for."""
+    """Return the rules that this record has the channels for."""
     possible = (n for n, kind in RULES.items() if any(kind.reads(f, forecast) for f in features))
     return ["level-rule", *possible]
 
@@ -68,7 +68,7 @@ def fit_rule(
     rows: Array,
     floods: Floods,
 ) -> Projection:
-    """The best rule of those kinds, on measured rows and the floods among them."""
+    """Return the best rule of those kinds, on measured rows and the floods among them."""
     condition = forecast.condition
     reach = abs(condition.limit - float(np.median(rows[:, 0])))
 
@@ -85,7 +85,7 @@ def fit_rule(
 
 
 def _precision(before_floods: Array, on_calm_days: Array) -> float:
-    """Of the alarms that it takes to warn of each flood, the share that are true; summed."""
+    """Sum, over the floods, the precision of the highest threshold that warns of each."""
     true = np.arange(1, len(before_floods) + 1)
     false = len(on_calm_days) - np.sort(on_calm_days).searchsorted(-np.sort(-before_floods))
     return float((true / (true + false)).sum())
@@ -98,18 +98,16 @@ def as_estimator(rule: Projection, width: int) -> Any:
     return pipeline
 
 
-def lifts(rule: Projection, rows: Array) -> Array:
-    return np.asarray(rule.gain * np.nan_to_num(rows[:, rule.feature].astype(np.float64)))
-
-
 def in_words(rule: Projection, spec: ModelSpec) -> str:
-    """Such as "level_m + 3 * change(level_m, 1h) >= 2.9"."""
+    """Write a rule out, such as "level_m + 3 * change(level_m, 1h) >= 2.9"."""
     assert spec.forecast
     condition, rise, features = spec.forecast.condition, spec.forecast.rise, spec.inputs.features
     assert rise
     probability = spec.alarms[0].probability
     margin = (log(probability / (1 - probability)) - rise.intercept) / rise.slope
     limit = rise.scale.datum + condition.sign * rise.scale.height(condition.limit) * exp(margin)
-    lift = f" {'-+'[rule.gain > 0]} {abs(rule.gain):g} * {features[rule.feature].name}"
-    total = features[0].name + lift * bool(rule.gain)
+    total = features[0].name
+    if rule.gain:
+        sign = "+" if rule.gain > 0 else "-"
+        total += f" {sign} {abs(rule.gain):g} * {features[rule.feature].name}"
     return f"{total} {condition.comparison.value} {float(f'{limit:.4g}'):.10g}"

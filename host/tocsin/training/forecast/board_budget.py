@@ -1,13 +1,12 @@
 """`train --board`: shortens the windows to a board's RAM, and shrinks the trees to its flash."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tocsin.training.estimators import Make, ModelKind
+from tocsin.training.estimators.factories import Scope
+from tocsin.training.estimators.registry import ESTIMATORS
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.features import FeatureSet
@@ -21,7 +20,7 @@ from tocsin_firmware.node.library import Library
 from tocsin_firmware.node.plan import Plan
 
 _BYTES_A_LEAF = 6.6  # with its split, packed
-_FEWEST_LEAVES = 160
+_MIN_LEAVES = 160
 _ROWS_TO_SIZE = 2000
 _LEAVES_FOR_DEPTH = 3000  # with fewer, more and shallower trees do better
 _FASTEST_LEARNING = 0.15
@@ -34,30 +33,23 @@ class Budget:
     features: FeatureSet
     leaves: int
 
-    def kinds(self, kinds: Mapping[str, ModelKind]) -> dict[str, ModelKind]:
-        return {
-            name: replace(kind, regressor=partial(_shrunk, kind.regressor, self.leaves))
-            if kind.regressor
-            else kind
-            for name, kind in kinds.items()
-        }
-
     def smaller(self, board: Board) -> "Budget":
-        if self.leaves < _FEWEST_LEAVES:
+        if self.leaves < _MIN_LEAVES:
             raise TocsinError(f"this model does not fit the {board.title}; try --model xgboost")
         return replace(self, leaves=self.leaves * 9 // 10)
 
-    def binds(self, features: FeatureSet, kinds: Mapping[str, ModelKind], rows: int) -> bool:
-        wanted = (_leaves(kind.regressor(rows, 0)) for kind in kinds.values() if kind.regressor)
-        return features != self.features or max(wanted, default=0) > self.leaves
+    def binds(self, features: FeatureSet, rows: int) -> bool:
+        factories = filter(None, (spec.regressor for spec in ESTIMATORS.values()))
+        wanted = max(_leaves(make(Scope(rows, 0))) for make in factories)
+        return features != self.features or wanted > self.leaves
 
 
 def budget(board: Board, features: FeatureSet, forecast: Forecast, alarms: int) -> Budget:
-    """For the largest node that training could make, but for its trees."""
+    """Find the windows that fit the board, and the number of leaves that there is flash for."""
     while True:
         used = _without_trees(board, features, forecast, alarms)
         leaves = int(((board.flash or 1 << 30) - used.flash) / _BYTES_A_LEAF)
-        if used.fits(board) and leaves >= _FEWEST_LEAVES:
+        if used.fits(board) and leaves >= _MIN_LEAVES:
             return Budget(features, min(leaves, board.most_leaves or leaves))
         shorter = _without_longest_window(features)
         if shorter == features:
@@ -95,8 +87,8 @@ def _without_longest_window(inputs: FeatureSet) -> FeatureSet:
         is_other = kind is ChannelKind.LEVEL and name != inputs.channels[0].name
         return inputs.span(name) * (_OTHER_LEVELS_YIELD if is_other else 1)
 
-    spared = {c.name: inputs.step * (c.kind is ChannelKind.INCREMENT) for c in inputs.channels}
-    longer = [c for c in reversed(inputs.channels) if inputs.span(c.name) > spared[c.name]]
+    spared = {c.name: inputs.step for c in inputs.channels if c.kind is ChannelKind.INCREMENT}
+    longer = [c for c in reversed(inputs.channels) if inputs.span(c.name) > spared.get(c.name, 0)]
     if not longer:
         return inputs
     name = max(longer, key=lambda channel: burden(channel.name, channel.kind)).name
@@ -105,19 +97,18 @@ def _without_longest_window(inputs: FeatureSet) -> FeatureSet:
 
 
 def _leaves(estimator: Any) -> int:
-    """The most that it can grow."""
+    """Return the most leaves that an estimator can grow."""
     each = getattr(estimator, "max_leaf_nodes", None) or 2**estimator.max_depth
     return int(estimator.n_estimators * each)
 
 
-def _shrunk(make: Make, leaves: int, rows: int, seed: int) -> Any:
-    estimator = make(rows, seed)
-    if _leaves(estimator) <= leaves:
+def shrink_trees(estimator: Any, leaves: int | None) -> Any:
+    if leaves is None or _leaves(estimator) <= leaves:
         return estimator
     if hasattr(estimator, "max_leaf_nodes"):
         trees = int(np.clip(leaves // _LEAVES_A_TREE, 5, estimator.n_estimators))
         return estimator.set_params(n_estimators=trees, max_leaf_nodes=leaves // trees)
-    depth = estimator.max_depth - (leaves < _LEAVES_FOR_DEPTH)
+    depth = estimator.max_depth - 1 if leaves < _LEAVES_FOR_DEPTH else estimator.max_depth
     trees = min(leaves // 2**depth, estimator.n_estimators)
     rate = min(estimator.learning_rate * estimator.n_estimators / trees, _FASTEST_LEARNING)
     return estimator.set_params(n_estimators=trees, max_depth=depth, learning_rate=rate)

@@ -6,24 +6,28 @@ turns the margin between its predicted peak and the limit into a probability. Th
 and a blend of the model with the best of them, go through the same steps.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from copy import copy as shallow_copy
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from tocsin.evaluation.alarm_replay import sounding
+from tocsin.evaluation.alarm_replay import coming_probabilities, margins, rule_rise, sounding
 from tocsin.evaluation.flood_events import Floods
 from tocsin.features.matrix import complete
-from tocsin.training import estimators as models
-from tocsin.training.answers import coming_probabilities, margins
-from tocsin.training.cross_validation import Outcome
-from tocsin.training.estimators import MODELS, Classifier
-from tocsin.training.forecast.baselines import RULES, as_estimator, fit_rule, lifts
-from tocsin.training.forecast.thresholds import COMING, Replay, Wishes
+from tocsin.training.cross_validation import FoldResult
+from tocsin.training.estimators.factories import Scope
+from tocsin.training.estimators.registry import (
+    ESTIMATORS,
+    SERIES_MODELS,
+    Classifier,
+    series_classifier,
+)
+from tocsin.training.forecast.baselines import RULES, as_estimator, fit_rule
+from tocsin.training.forecast.board_budget import shrink_trees
+from tocsin.training.forecast.thresholds import COMING, AlarmTargets, tune_alarms
 from tocsin_edge.core.portable.features import FeatureSet, Op, Scale
 from tocsin_edge.core.portable.spec import Forecast, ModelAlarm, ModelSpec, Projection, Rise
 from tocsin_firmware.floats import Array
@@ -37,8 +41,8 @@ _LOWEST_HEIGHT = 0.015  # of the way from the record's low to the limit
 # not from the coming peak, or the model learns to expect rises that do not come.
 _WEIGHT_AT_LIMIT = 30.0
 _WEIGHT_DAMAGED = 0.25
-_MOST_ROWS = 25_000
-_LEAST_CORRELATION = 0.1
+_MAX_ROWS = 25_000
+_MIN_CORRELATION = 0.1
 _TRUST_IN_RISE, _TRUST_OTHERWISE = 16.0, 0.25
 
 
@@ -50,7 +54,7 @@ class Tuning:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class FittedForecast:
     estimator: Any
     dtype: type
     inputs: FeatureSet
@@ -59,161 +63,150 @@ class Fitted:
     rule: Projection | None = None  # if it is one
 
 
-def coming_peaks(forecast: Forecast, times: Array, values: Array, at: Array) -> Array:
-    """The worst of `values` in the warning time after each of `at`; NaN if too little is known."""
-    known = ~np.isnan(values)
-    times, worse = times[known], np.append(forecast.condition.sign * values[known], 0.0)
-    first, end = (np.searchsorted(times, at + ahead, "right") for ahead in (0, forecast.within))
-    peaks = np.maximum.reduceat(worse, np.column_stack([first, end]).ravel())[::2]
-    seen_to = np.append(times, -np.inf)[end - 1]
-    enough = (end > first) & (seen_to - at > forecast.within / 2)
-    return np.where(enough, forecast.condition.sign * peaks, np.nan)
+@dataclass(frozen=True, eq=False)
+class ForecastLearner:
+    """Fits and tunes forecasters. Scores are margins, or a classifier's probabilities."""
 
+    forecast: Forecast
+    inputs: FeatureSet
+    times: Array
+    copies: Array  # the measured rows, and then a degraded copy of them
+    peaks: Array
+    targets: AlarmTargets
+    seed: int
+    blended: str | None = None  # the model in the blend
+    max_leaves: int | None = None
+    _fits: dict[tuple[str, bytes], FittedForecast] = field(default_factory=dict, init=False)
 
-class Forecasting:
-    """Scores are margins from a regressor, and probabilities from a classifier."""
+    @cached_property
+    def holds(self) -> Array:
+        return np.asarray(self.forecast.condition.holds(self.copies[0, :, 0]))
 
-    def __init__(
-        self,
-        forecast: Forecast,
-        inputs: FeatureSet,
-        times: Array,
-        copies: Array,
-        peaks: Array,
-        wishes: Wishes,
-        seed: int,
-        blended: str | None = None,
-        kinds: Mapping[str, models.ModelKind] = MODELS,
-    ) -> None:
-        self._kinds = kinds
-        self._forecast, self._inputs, self._times, self._copies = forecast, inputs, times, copies
-        self._peaks, self._wishes, self._seed, self._blended = peaks, wishes, seed, blended
-        self.holds = forecast.condition.holds(copies[0, :, 0])
-        self._comes = forecast.condition.holds(peaks)
-        self.usable = ~np.isnan(peaks) & ~np.isnan(copies[0, :, 0])
-        self._fits: dict[tuple[str, bytes], Fitted] = {}
+    @cached_property
+    def usable(self) -> Array:
+        return np.asarray(~np.isnan(self.peaks + self.copies[0, :, 0]))
 
-    def fit(self, model: str, rows: Array) -> Fitted:
+    def fit(self, model: str, rows: Array) -> FittedForecast:
         key = (model, rows.tobytes())  # the blend uses another entry's fit
         if key not in self._fits:
             self._fits[key] = self._fit(model, rows)
         return self._fits[key]
 
-    def with_kinds(self, kinds: Mapping[str, models.ModelKind]) -> "Forecasting":
-        other = shallow_copy(self)
-        other._kinds, other._fits = kinds, {}
-        return other
-
-    def _fit(self, model: str, rows: Array) -> Fitted:
+    def _fit(self, model: str, rows: Array) -> FittedForecast:
         if model == BLEND:
-            fitted = self.fit(str(self._blended), rows)
+            fitted = self.fit(str(self.blended), rows)
             assert fitted.rise
             rule = replace(self._rule(list(RULES), rows), share=RULE_SHARE)
             return replace(fitted, rise=replace(fitted.rise, blend=rule))
-        inputs = replace(self._inputs, scale=self._scale(rows))
+        inputs = replace(self.inputs, scale=self._scale(rows))
         if model not in RULES:
-            return self._fit_model(self._kinds[model], inputs, rows)
+            return self._fit_model(model, inputs, rows)
         rule = self._rule([model], rows)
         estimator = as_estimator(rule, len(inputs.features))
         rise = Rise(inputs.scale, linear=True)
-        return Fitted(estimator, np.float64, inputs, partial(lifts, rule), rise, rule)
+        return FittedForecast(estimator, np.float64, inputs, partial(rule_rise, rule), rise, rule)
 
     def _scale(self, rows: Array) -> Scale:
-        condition = self._forecast.condition
-        low = float(np.quantile(condition.sign * self._copies[0, rows, 0], 0.001))
+        condition = self.forecast.condition
+        low = float(np.quantile(condition.sign * self.copies[0, rows, 0], 0.001))
         lowest = _LOWEST_HEIGHT * (abs(condition.sign * condition.limit - low) or 1.0)
         return Scale(condition.sign * (low - lowest), lowest, condition.sign)
 
     def _rule(self, kinds: Sequence[str], rows: Array) -> Projection:
-        measured, floods = self._copies[0, rows], self.floods(rows)
-        return fit_rule(kinds, self._inputs.measured, self._forecast, measured, floods)
+        measured, floods = self.copies[0, rows], self.floods(rows)
+        return fit_rule(kinds, self.inputs.measured, self.forecast, measured, floods)
 
     def floods(self, rows: Array) -> Floods:
-        return Floods(self._times[rows], self.holds[rows], self._forecast.within)
+        return Floods(self.times[rows], self.holds[rows], self.forecast.within)
 
-    def _fit_model(self, kind: models.ModelKind, inputs: FeatureSet, rows: Array) -> Fitted:
-        height = inputs.scale.height
-        copy, row = np.nonzero(rows & ~np.isnan(self._copies[:, :, 0]))
-        now = height(self._copies[copy, row, 0])
-        rises = np.log(height(self._peaks[row]) / now)
-        nearness = np.minimum(now / height(self._forecast.condition.limit), 1)
+    def _fit_model(self, model: str, inputs: FeatureSet, rows: Array) -> FittedForecast:
+        spec, height = ESTIMATORS[model], inputs.scale.height
+        copy, row = np.nonzero(rows & ~np.isnan(self.copies[:, :, 0]))
+        now = height(self.copies[copy, row, 0])
+        rises = np.log(height(self.peaks[row]) / now)
+        nearness = np.minimum(now / height(self.forecast.condition.limit), 1)
         weights = (1 + _WEIGHT_AT_LIMIT * nearness) * np.where(copy, _WEIGHT_DAMAGED, 1.0)
         interest = weights * (0.03 + np.abs(rises) + 0.1 * self._wetness(rows)[row])
-        kept, chances = _thinned(interest, min(_MOST_ROWS, kind.most_rows), self._seed)
-        features = complete(inputs, self._copies[copy[kept], row[kept]])
-        features[:, _distractions(inputs, features, rises[kept], weights[kept] / chances)] = 0.0
-        if kind.regressor is None:
-            comes, weights = (self._comes | self.holds)[row[kept]].astype(int), 1 / chances
-            model = Classifier.fit(kind, features, comes, 2, self._seed, weights / weights.mean())
-            return Fitted(
-                model.estimator, kind.dtype, inputs, lambda x: model.probabilities(x)[:, 1]
+        kept, chances = _thinned(interest, min(_MAX_ROWS, spec.max_rows), self.seed)
+        features = complete(inputs, self.copies[copy[kept], row[kept]])
+        features[:, _dropped_features(inputs, features, rises[kept], weights[kept] / chances)] = 0.0
+        if spec.regressor is None:
+            comes = (self.forecast.condition.holds(self.peaks) | self.holds)[row[kept]].astype(int)
+            estimator, weights = series_classifier(model, len(kept), self.seed), 1 / chances
+            fit = Classifier.fit(
+                estimator, spec.dtype, features, comes, 2, weights / weights.mean()
+            )
+            return FittedForecast(
+                fit.estimator, spec.dtype, inputs, lambda x: fit.probabilities(x)[:, 1]
             )
         weights = weights[kept] / chances
-        estimator = models.fit(
-            kind, kind.regressor, features, rises[kept], self._seed, weights / weights.mean()
-        )
-        return Fitted(estimator, kind.dtype, inputs, estimator.predict, Rise(inputs.scale))
+        estimator = shrink_trees(spec.regressor(Scope(len(kept), self.seed)), self.max_leaves)
+        estimator.fit(features, rises[kept], sample_weight=weights / weights.mean())
+        return FittedForecast(estimator, spec.dtype, inputs, estimator.predict, Rise(inputs.scale))
 
     def _wetness(self, rows: Array) -> Array:
-        """Recent rain, in standard deviations."""
+        """Return recent rain, in standard deviations."""
         recent = [
             at
-            for at, feature in enumerate(self._inputs.measured)
-            if feature.op is Op.TOTAL and feature.window <= 2 * self._forecast.within
+            for at, feature in enumerate(self.inputs.measured)
+            if feature.op is Op.TOTAL and feature.window <= 2 * self.forecast.within
         ]
-        rain = np.abs(np.nan_to_num(self._copies[0][:, recent]))
+        rain = np.abs(np.nan_to_num(self.copies[0][:, recent]))
         wetness = (rain / np.maximum(rain[rows].std(axis=0), 1e-12)).sum(axis=1)
         return np.asarray(wetness / (wetness[rows].std() or 1.0))
 
-    def score(self, fitted: Fitted, rows: Array) -> Array:
-        forecast = replace(self._forecast, rise=fitted.rise)
-        return margins(forecast, fitted.inputs, fitted.predict, self._copies[0, rows])
+    def predict(self, fitted: FittedForecast, rows: Array) -> Array:
+        forecast = replace(self.forecast, rise=fitted.rise)
+        return margins(forecast, fitted.inputs, fitted.predict, self.copies[0, rows])
 
     def tune(self, model: str, scores: Array, rows: Array) -> tuple[Tuning, float]:
         open_question = (self.usable & ~self.holds)[rows]
-        comes = self._comes[rows][open_question]
-        classifies = model in MODELS and MODELS[model].regressor is None
+        comes = self.forecast.condition.holds(self.peaks[rows][open_question])
+        classifies = model in SERIES_MODELS and ESTIMATORS[model].regressor is None
         curve = (np.nan, np.nan) if classifies else _calibrate(scores[open_question], comes)
         probabilities = self._probabilities(Tuning(*curve, ()), scores, rows)
         floods = self.floods(rows)
         trust = _TRUST_OTHERWISE if classifies or model in RULES else _TRUST_IN_RISE
-        alarms, cost = Replay(self._forecast, floods, probabilities).tune(self._wishes, trust)
+        alarms, cost = tune_alarms(self.forecast, floods, probabilities, self.targets, trust)
         # Floods are too few to choose between forecasters alone, so every row's log loss counts
         # too, at about one false alarm for each warning time that was called wrongly.
         right = np.where(comes, probabilities[open_question], 1 - probabilities[open_question])
-        cost -= float(np.log(np.maximum(right, 1e-4)).sum()) * floods.step / self._forecast.within
-        return Tuning(*curve, alarms), cost + _BLEND_HURDLE * (model == BLEND)
+        cost -= float(np.log(np.maximum(right, 1e-4)).sum()) * floods.step / self.forecast.within
+        return Tuning(*curve, alarms), cost + _BLEND_HURDLE if model == BLEND else cost
 
-    def apply(self, settings: Tuning, scores: Array, rows: Array) -> Outcome:
-        coming, times = self._probabilities(settings, scores, rows), self._times[rows]
-        on = [sounding(alarm, times, coming, self.holds[rows]) for alarm in settings.alarms]
-        return Outcome(np.column_stack([1 - coming, coming]), np.column_stack(on))
+    def warning(self, result: FoldResult) -> Array:
+        """Return the rows of a fold at which the warning would have been on."""
+        rows, tuning = result.rows, result.settings
+        coming = self._probabilities(tuning, result.scores, rows)
+        return sounding(tuning.alarms[0], self.times[rows], coming, self.holds[rows])
 
-    def spec(self, fitted: Fitted, tuning: Tuning) -> ModelSpec:
+    def spec(self, fitted: FittedForecast, tuning: Tuning) -> ModelSpec:
         rise = fitted.rise and replace(fitted.rise, slope=tuning.slope, intercept=tuning.intercept)
-        return ModelSpec(fitted.inputs, CLASSES, tuning.alarms, replace(self._forecast, rise=rise))
+        return ModelSpec(fitted.inputs, CLASSES, tuning.alarms, replace(self.forecast, rise=rise))
 
     def _probabilities(self, tuning: Tuning, scores: Array, rows: Array) -> Array:
         curve = None if np.isnan(tuning.slope) else Rise(Scale(), tuning.slope, tuning.intercept)
         return coming_probabilities(curve, scores, self.holds[rows])
 
 
-def _distractions(inputs: FeatureSet, features: Array, rises: Array, weights: Array) -> list[int]:
-    """Changes that a model does better without: the watched channel's, which its growths say
-    better, and those of channels that do not move ahead of it as an upstream gauge does."""
+def _dropped_features(
+    inputs: FeatureSet, features: Array, rises: Array, weights: Array
+) -> list[int]:
+    """List the changes that a model does better without: the watched channel's, which its growths
+    say better, and those of channels that do not move ahead of it as an upstream gauge does."""
     changes = {at: f.channel for at, f in enumerate(inputs.features) if f.op is Op.CHANGE}
     leading = set()
     for at, channel in changes.items():
         (own, shared), (_, rise) = np.cov(np.nan_to_num(features[:, at]), rises, aweights=weights)
-        if shared**2 > _LEAST_CORRELATION**2 * own * rise:
+        if shared**2 > _MIN_CORRELATION**2 * own * rise:
             leading.add(channel)
     leading.discard(inputs.features[0].channel)
     return [at for at, channel in changes.items() if channel not in leading]
 
 
 def _thinned(interest: Array, most: int, seed: int) -> tuple[Array, Array]:
-    """About `most` rows, and the chance that each had. Most hours are calm and alike, so few of
-    those are kept, and each then stands for many."""
+    """Sample about `most` rows, with the chance that each had. Most hours are calm and alike, so
+    few are kept, and each then stands for many."""
     chances = np.ones(len(interest))
     if len(interest) > most:
         chances = interest / interest.max()
@@ -224,8 +217,8 @@ def _thinned(interest: Array, most: int, seed: int) -> tuple[Array, Array]:
 
 
 def _calibrate(scores: Array, comes: Array) -> tuple[float, float]:
-    """Four made-up rows say that a margin's sign is mostly right, which is all that is left to go
-    on where there are no floods."""
+    """Fit the logistic curve. Four made-up rows say that a margin's sign is mostly right, which is
+    all there is to go on where there are no floods."""
     scores, comes = np.append(scores, [-1, -0.2, 0.2, 1]), np.append(comes, [0, 0, 1, 1])
     curve = LogisticRegression(C=100.0, solver="newton-cholesky").fit(scores[:, None], comes)
     return max(float(curve.coef_[0, 0]), 0.1), float(curve.intercept_[0])

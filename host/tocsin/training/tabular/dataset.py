@@ -1,40 +1,67 @@
-"""From a table and the user's options to what is learned from."""
+"""A table's labelled rows as the numbers that are learned from."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from unicodedata import normalize
 
 import numpy as np
 
-from tocsin.evaluation.tabular import Labelled
-from tocsin.features.tabular import categories_in, survey_feed
+from tocsin.evaluation.classification import label_figures
+from tocsin.features.labels import LabelledRows
+from tocsin.features.matrix import subsample
+from tocsin.features.tabular import categories_in, tabular_source
 from tocsin.records.table import Table
-from tocsin.training.classify.fit import codes_of
-from tocsin.training.classify.task import target_and_columns
-from tocsin.training.job import Job
-from tocsin.training.tabular.fit import Survey
-from tocsin.training.tabular.preprocessing import Steps
+from tocsin.training.estimators.registry import Classifier
+from tocsin.training.job import TrainingJob
+from tocsin.training.tabular.preprocessing import Encoding, Steps
 from tocsin_edge.base.errors import TocsinError
+from tocsin_firmware.floats import Array
 
+_SAMPLE_ROWS = 10_000
+_WORTH_PROCESSES = 20_000  # rows, summed over the fits
 _LONGEST_CODE = 2  # in so short a category, a capital may mean something
 
 
-def read_survey(job: Job, steps: Steps) -> tuple[Labelled, Survey, dict[str, str]]:
-    """With the reason why each column is left out."""
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """All that a worker needs in order to fit a model."""
+
+    rows: Array  # float32
+    codes: Array
+    classes: tuple[str, ...]
+    categorical: tuple[int, ...]
+    steps: Steps
+    seed: int
+
+    def of(self, rows: Array) -> "Dataset":
+        return replace(self, rows=self.rows[rows], codes=self.codes[rows])
+
+    def encoding(self, size_fraction: float = 1.0) -> Encoding:
+        counts = {at: len(np.unique(self.rows[:, at])) for at in self.categorical}
+        return Encoding(self.rows.shape[1], counts, size_fraction, self.seed)
+
+    def sample(self) -> Array:
+        """Return rows to compile with."""
+        return self.rows[:: -(-len(self.rows) // _SAMPLE_ROWS)].astype(np.float64)
+
+    def accuracy(self, fitted: Classifier, rows: Array, limit: int) -> float:
+        some = subsample(rows, limit)
+        return label_figures(self.codes[some], fitted.probabilities(self.rows[some]))["accuracy"]
+
+    def is_heavy(self, fits: int) -> bool:
+        return fits > 1 and fits * len(self.rows) > _WORTH_PROCESSES
+
+
+def read_dataset(
+    job: TrainingJob, steps: Steps
+) -> tuple[LabelledRows, dict[str, tuple[str, ...]], Dataset, dict[str, str]]:
+    """Return the labelled rows, their categories, the dataset, and why columns are left out."""
     table, request = job.table, job.request
-    if request.warn or job.time_columns:
-        raise TocsinError(
-            f"the {request.recipe} recipe takes each row by itself; give it --target, and no --time"
-        )
-    if request.board:
-        raise TocsinError(
-            "--board is for a station's record; to limit a table's model, use --max-size"
-        )
     table.require_whole_rows()
-    target, classes, columns, left_out = target_and_columns(job, categories=True)
-    codes = codes_of(table.labels(target), classes)
-    wanted, named = codes >= 0, set(map(table.column, request.categorical))
+    target, classes, columns, left_out = job.classes_and_columns()
+    labelled, named = table.labels(target) != "", set(map(table.column, request.categorical))
     categories = {
-        name: categories_in(table, name, wanted)
+        name: categories_in(table, name, labelled)
         for name in columns
         if name in named or table.is_text(name)
     }
@@ -42,14 +69,11 @@ def read_survey(job: Job, steps: Steps) -> tuple[Labelled, Survey, dict[str, str
         if not known:
             raise TocsinError(f"{table.origin}: {name} is blank in every labelled row; ignore it")
         _require_one_spelling(table, name, known)
-    feed = survey_feed(table, columns, categories)
-    rows = feed.complete(feed.measure(feed.timeline, wanted))
-    places = tuple(np.flatnonzero([name in categories for name in columns]).tolist())
-    return (
-        Labelled(feed, wanted, codes[wanted], target, classes, categories),
-        Survey(rows, codes[wanted], classes, places, steps, request.seed),
-        left_out,
-    )
+    data = LabelledRows.read(table, tabular_source(table, columns, categories), target, classes)
+    rows = data.source.complete(data.source.measure(data.source.timeline, data.moments))
+    places = tuple(at for at, name in enumerate(columns) if name in categories)
+    dataset = Dataset(rows, data.codes, classes, places, steps, request.seed)
+    return data, categories, dataset, left_out
 
 
 def _require_one_spelling(table: Table, name: str, known: Sequence[str]) -> None:

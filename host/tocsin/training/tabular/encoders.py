@@ -27,21 +27,21 @@ from tocsin_firmware.floats import Array
 _FOLDS = 10
 _TRAITS, _SLOPES = 6, 4
 _NESTED = 0.99  # of rows must lie in their category's usual coarser one
-_MOST_BASELINE_ROWS = 60_000
+_MAX_BASELINE_ROWS = 60_000
 # How hard each estimate is drawn toward its prior: about so many rows' worth.
 _SHARE_PRIOR, _TRAIT_PRIOR, _SLOPE_PRIOR, _EFFECT_PRIOR = 5.0, 3.0, 15.0, 1.5
 _NEWTON_STEPS, _DAMPING = 4, 0.7
 
 
 @dataclass(frozen=True, eq=False)
-class _Evidence:
+class _Observations:
     cases: Array  # (rows, columns): each row's category; one past the last for any other
     outcomes: Array  # one-hot
     scores: Array  # the log odds of each class, from the other columns alone
     traits: Array
 
-    def of(self, rows: Array) -> "_Evidence":
-        return _Evidence(*(part[rows] for part in vars(self).values()))
+    def of(self, rows: Array) -> "_Observations":
+        return _Observations(*(part[rows] for part in vars(self).values()))
 
 
 class Profiles(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -82,7 +82,7 @@ class Profiles(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             found.append(np.where(same, place, len(known)))
         return np.column_stack(found)
 
-    def _gather(self, rows: Array, labels: Array, cases: Array) -> _Evidence:
+    def _gather(self, rows: Array, labels: Array, cases: Array) -> _Observations:
         classes, codes = np.unique(labels, return_inverse=True)
         outcomes = np.eye(len(classes))[codes]
         others = clone(self.others).fit_transform(rows)
@@ -95,9 +95,9 @@ class Profiles(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         spread = scores - scores.mean(axis=1, keepdims=True)
         # The way in which the classes differ most: for grades, from the lowest to the highest.
         self._axis = np.linalg.eigh(np.cov(spread.T))[1][:, -1] * 2**0.5
-        return _Evidence(cases, outcomes, scores, traits)
+        return _Observations(cases, outcomes, scores, traits)
 
-    def _tables(self, evidence: _Evidence) -> list[Array]:
+    def _tables(self, evidence: _Observations) -> list[Array]:
         outcomes, traits = evidence.outcomes, evidence.traits
         groups = list(map(_grouping, evidence.cases.T, self._sizes()))
         effects, unexplained = _effects(groups, evidence)
@@ -159,14 +159,14 @@ def _baseline(others: Array, cases: Array, codes: Array, outcomes: Array) -> Arr
         without_own = (group @ outcomes)[case] - outcomes + _SHARE_PRIOR * outcomes.mean(axis=0)
         odds.append(np.log(without_own / without_own.sum(axis=1, keepdims=True) + 0.02))
     places = scale(np.hstack(odds), with_std=False)
-    stride = -(-len(codes) // _MOST_BASELINE_ROWS)
+    stride = -(-len(codes) // _MAX_BASELINE_ROWS)
     some = np.union1d(np.arange(0, len(codes), stride), outcomes.argmax(axis=0))
     fit = LogisticRegression(max_iter=60).fit(np.hstack([others[some], places[some]]), codes[some])
     scores = others @ fit.coef_[:, : others.shape[1]].T + fit.intercept_
     return np.asarray(np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores)
 
 
-def _effects(groups: Sequence[Any], evidence: _Evidence) -> tuple[list[Array], Array]:
+def _effects(groups: Sequence[Any], evidence: _Observations) -> tuple[list[Array], Array]:
     """What each category adds to the log odds, beyond the columns before; and what is left over."""
     scores, found = evidence.scores, []
     for group in groups:

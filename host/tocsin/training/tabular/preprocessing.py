@@ -17,13 +17,13 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
+from tocsin.training.estimators.sklearn_variants import TrimmedScaler
 from tocsin.training.tabular.encoders import Profiles
-from tocsin.training.tabular.sklearn_variants import TrimmedScaler
 from tocsin_firmware.floats import Array
 
 OUTLIER_SHARE = 0.05
 _FEW_CATEGORIES, _MANY_CATEGORIES = 32, 17  # a column between the two is encoded both ways
-_MOST_ONE_HOT = 100  # columns for one input; rarer categories share the last
+_MAX_ONE_HOT = 100  # columns for one input; rarer categories share the last
 _NEIGHBOURS = 5
 
 
@@ -35,13 +35,15 @@ class Steps:
     select: int | None = None
 
     def __str__(self) -> str:
-        steps = [
-            f"{self.encode} encoding",
-            "outliers dropped by Isolation Forest" * self.drop_outliers,
-            "classes balanced by SMOTE and under-sampling" * self.balance,
-            f"the best {self.select} features by ANOVA F" * bool(self.select),
-        ]
-        return ", ".join(filter(None, steps))
+        text = f"{self.encode} encoding"
+        if self.drop_outliers:
+            text += ", outliers dropped by Isolation Forest"
+        if self.balance:
+            text += ", classes balanced by SMOTE and under-sampling"
+        return f"{text}, the best {self.select} features by ANOVA F" if self.select else text
+
+
+PAPER_STEPS = Steps("label", drop_outliers=True, balance=True, select=20)
 
 
 @dataclass(frozen=True)
@@ -50,39 +52,41 @@ class Encoding:
 
     width: int
     counts: dict[int, int]  # of categories, for each categorical column
-    room: float  # the share of its full size that the model may take
+    size_fraction: float  # of its full size, that the model may take
     seed: int
 
-    def most(self) -> int:
-        """Categories that a column may keep. Tables of them are the last thing to shrink."""
-        return max(round(max(self.counts.values()) * min(4 * self.room, 1.0)), 2)
+    def max_categories(self) -> int:
+        """Return how many categories a column may keep. They are the last thing to shrink."""
+        return max(round(max(self.counts.values()) * min(4 * self.size_fraction, 1.0)), 2)
 
 
-Part = tuple[str, Any, list[int]]
+ColumnStep = tuple[str, Any, list[int]]
 
 
-def _label(given: Encoding) -> list[Part]:
+def _label(given: Encoding) -> list[ColumnStep]:
     """A blank or unseen category counts as the commonest."""
     codes = OrdinalEncoder(
-        handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=given.most() + 1
+        handle_unknown="use_encoded_value",
+        unknown_value=np.nan,
+        max_categories=given.max_categories() + 1,
     )
     commonest = SimpleImputer(strategy="most_frequent", keep_empty_features=True)
     return [("label", make_pipeline(codes, commonest), list(given.counts))]
 
 
-def _one_hot(given: Encoding, columns: Sequence[int] | None = None) -> list[Part]:
+def _one_hot(given: Encoding, columns: Sequence[int] | None = None) -> list[ColumnStep]:
     encoder = OneHotEncoder(
-        handle_unknown="ignore", max_categories=_MOST_ONE_HOT, sparse_output=False
+        handle_unknown="ignore", max_categories=_MAX_ONE_HOT, sparse_output=False
     )
     return [("one_hot", encoder, list(given.counts if columns is None else columns))]
 
 
-def _target(given: Encoding) -> list[Part]:
+def _target(given: Encoding) -> list[ColumnStep]:
     folds = KFold(5, shuffle=True, random_state=given.seed)
     return [("target", TargetEncoder(cv=folds), list(given.counts))]
 
 
-def _profile(given: Encoding) -> list[Part]:
+def _profile(given: Encoding) -> list[ColumnStep]:
     few = [at for at, count in given.counts.items() if count <= _FEW_CATEGORIES]
     many = [at for at, count in given.counts.items() if count >= _MANY_CATEGORIES]
     if not many:
@@ -92,19 +96,19 @@ def _profile(given: Encoding) -> list[Part]:
     profiles = Profiles(
         sorted(many, key=given.counts.__getitem__),
         trimmed if len(many) < given.width else others,
-        given.most(),
+        given.max_categories(),
         given.seed,
     )
     return [*_one_hot(given, few), ("profile", profiles, list(range(given.width)))]
 
 
-def _numbers(given: Encoding) -> Part:
+def _numbers(given: Encoding) -> ColumnStep:
     """A blank gets the median. Where training had blanks, the model is also told of them."""
     imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     return ("numbers", imputer, [at for at in range(given.width) if at not in given.counts])
 
 
-ENCODINGS: dict[str, Callable[[Encoding], list[Part]]] = {
+ENCODINGS: dict[str, Callable[[Encoding], list[ColumnStep]]] = {
     "profile": _profile,
     "label": _label,
     "one-hot": _one_hot,
@@ -113,7 +117,7 @@ ENCODINGS: dict[str, Callable[[Encoding], list[Part]]] = {
 
 
 def preprocessing(steps: Steps, given: Encoding) -> list[tuple[str, Any]]:
-    """In the paper's order."""
+    """Return the pipeline's steps before the model, in the paper's order."""
     encoders = ENCODINGS[steps.encode](given) if given.counts else []
     found = [("encode", ColumnTransformer([_numbers(given), *encoders], sparse_threshold=0.0))]
     for wanted, sample in ((steps.drop_outliers, without_outliers), (steps.balance, balanced)):

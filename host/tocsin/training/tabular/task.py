@@ -1,121 +1,174 @@
-"""The recipes for a table: search, compare on held-out rows, and fit the best on every row."""
+"""Training on a table: search, compare on held-out rows, and fit the best on every row."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
-from tocsin.evaluation.tabular import QUICK_LOOK, judge_survey
-from tocsin.features.tabular import texts_among
-from tocsin.parallel import spread
-from tocsin.training.classify.task import describe_target
-from tocsin.training.estimators import model_names
-from tocsin.training.job import Job, Trained
-from tocsin.training.request import Request
-from tocsin.training.tabular import estimators as kinds
-from tocsin.training.tabular.dataset import read_survey
-from tocsin.training.tabular.estimators import KINDS
-from tocsin.training.tabular.fit import FOLDS, Candidate, epochs_of
-from tocsin.training.tabular.holdout import (
-    CURVE_SHARES,
-    Comparison,
-    Fit,
-    carry_out,
-    in_order,
-    learning_curve,
-    within_budget,
+import numpy as np
+
+from tocsin.evaluation.stress import QUICK_TABULAR
+from tocsin.evaluation.tabular import evaluate_tabular
+from tocsin.features.labels import LabelledRows
+from tocsin.metrics import ClassifierScore, LearningPoint
+from tocsin.parallel import parallel_map
+from tocsin.runs import ModelCard
+from tocsin.training.cross_validation import (
+    FOLDS,
+    CrossValidation,
+    classifier_score,
+    cross_validate,
+    halved_folds,
+    stratified_splits,
 )
-from tocsin.training.tabular.preprocessing import ENCODINGS, Steps
+from tocsin.training.estimators.registry import (
+    DAMAGE_PAPER_MODELS,
+    ESTIMATORS,
+    can_fit,
+    model_names,
+)
+from tocsin.training.job import Trained, TrainingJob
+from tocsin.training.request import Request
+from tocsin.training.tabular.dataset import Dataset, read_dataset
+from tocsin.training.tabular.fit import Candidate, SizedModel, TabularLearner, epochs_of
+from tocsin.training.tabular.preprocessing import ENCODINGS, PAPER_STEPS, Steps
 from tocsin.training.tabular.search import search
 from tocsin_edge.base.errors import TocsinError, located, suggest
+from tocsin_firmware.floats import Array
 
-PAPER_STEPS = Steps("label", drop_outliers=True, balance=True, select=20)
 _USUAL_MODELS = ("logistic", "lightgbm", "blend")
-_ENOUGH_FOR_ONE_FOLD = 5000  # rows; in a smaller table, every row is held out in its turn
+_ENOUGH_FOR_ONE_SPLIT = 5000  # rows; in a smaller table, every row is held out in its turn
+_CURVE_SHARES = (1 / 32, 1 / 8, 1 / 3)  # of the training rows, for the learning curve
+_CURVE_ROWS = 5000  # that each point is scored on
 
 
-def learn_survey(job: Job) -> Trained:
+def train_tabular(job: TrainingJob) -> Trained:
     # The blend's network needs a large table for each column of many categories.
-    return _learn(job, Steps(), _USUAL_MODELS[: 2 if job.request.max_size else None])
+    return _train(job, Steps(), _USUAL_MODELS[:2] if job.request.max_size else _USUAL_MODELS)
 
 
-def learn_as_the_paper(job: Job) -> Trained:
-    return _learn(job, PAPER_STEPS, list(filter(kinds.can_fit, kinds.PAPERS)))
+def train_paper_tabular(job: TrainingJob) -> Trained:
+    return _train(job, PAPER_STEPS, list(filter(can_fit, DAMAGE_PAPER_MODELS)))
 
 
-def _learn(job: Job, steps: Steps, usual: Sequence[str]) -> Trained:
-    request = job.request
-    models = model_names(request.models or usual, KINDS)
-    kinds.require(models)
-    table, survey, left_out = read_survey(job, _with_options(steps, request))
-    fold_of, candidates, record = survey.deal(FOLDS), list(map(Candidate, models)), {}
-    folds = 1 if request.search or len(fold_of) >= _ENOUGH_FOR_ONE_FOLD else FOLDS
+def _train(job: TrainingJob, steps: Steps, usual: Sequence[str]) -> Trained:
+    request, max_bytes = job.request, job.request.max_size
+    asked = model_names(request.models or usual, ESTIMATORS)
+    data, categories, dataset, left_out = read_dataset(job, _with_options(steps, request))
+    splits = stratified_splits(data.codes, request.seed)
+    if request.search or len(data.codes) >= _ENOUGH_FOR_ONE_SPLIT:
+        splits = splits[:1]
+    first, every = splits[0], np.ones(len(data.codes), bool)
+    candidates, searched = {name: Candidate(name) for name in asked}, None
     with located(job.table.origin):
         if request.search:
+            journal = job.folder.with_name(f"{job.folder.name}.search.json")
             searched = search(
-                survey.of(fold_of != 0),
-                models,
-                request.search,
-                job.folder.with_name(f"{job.folder.name}.search.json"),
-                lambda doing, share: job.progress(doing, 0.05 + 0.4 * share),
+                dataset.of(first.train), asked, request.search, journal, job.stage(0.05, 0.45)
             )
-            candidates, record = searched.best, searched.record
-        compared = Comparison(job, survey, candidates, folds)
-        best = compared.best(compared.held)
-        kept = compared.first[best]
-        last_fits = [Fit(kept.candidate, None, bool(request.max_size), request.max_size)]
-        last_fits += [Fit(kept.candidate, 0, share=share) for share in CURVE_SHARES]
-        job.progress(f"Fitting {KINDS[best].title} on every row", 0.7)
-        under_way = spread(carry_out, survey, last_fits, survey.is_heavy(2))
-        findings = judge_survey(table, compared.held, compared.parts(), QUICK_LOOK, job.judging)
-        job.progress(f"Fitting {KINDS[best].title} on every row", 0.93)
-        final, *smaller = in_order(under_way)
-        within_budget([final], request.max_size)
-    findings.metrics.update(
-        preprocessing=str(survey.steps),
-        search=record,
-        learning_curve=learning_curve(survey, [*smaller, kept]),
+            for trial in reversed(searched.trials):  # so that each model's best stays
+                candidates[trial.model] = Candidate(trial.model, trial.settings)
+        measured_on = first.train if len(asked) > 1 or max_bytes else None
+        learner = TabularLearner(dataset, candidates, measured_on, max_bytes)
+        if max_bytes:
+            job.progress("Shrinking models to --max-size", 0.45)
+            shrunk = learner.start_fits([(name, first.train) for name in asked])()
+            learner = replace(learner, candidates=_within_size(shrunk, max_bytes))
+        models = list(learner.candidates)
+        found = cross_validate(
+            learner,
+            models[::-1],  # the usual order is quickest first, and the slowest should start first
+            halved_folds(splits, data.codes),
+            job.stage(0.45 if searched or max_bytes else 0.05, 0.7),
+            partial(parallel_map, heavy=dataset.is_heavy(len(models) * len(splits))),
+        )
+        best, subsets = found.best(models), _curve_subsets(dataset, first.train)
+        job.progress(f"Fitting {ESTIMATORS[best].title} on every row", 0.7)
+        learner = replace(learner, measured_on=every if max_bytes else None)
+        last_fits = learner.start_fits([(best, rows) for rows in (every, *subsets)])
+        parts = [(each.rows, each.fitted.fitted.probabilities) for each in found.chosen(models)]
+        evaluation = evaluate_tabular(data, categories, parts, QUICK_TABULAR, job.stage(0.78, 0.93))
+        job.progress(f"Fitting {ESTIMATORS[best].title} on every row", 0.93)
+        (final, *smaller), kept = last_fits(), found.results[best][0].fitted
+        if max_bytes:
+            _within_size([final], max_bytes)
+    evaluation = evaluation.updated(
+        models={name: _score(data, found, name) for name in models},
+        preprocessing=str(dataset.steps),
+        search=searched,
+        learning_curve=_learning_curve(
+            dataset, first.test, [*subsets, first.train], [*smaller, kept]
+        ),
         epochs=epochs_of(kept.fitted),
-        too_large=[KINDS[name].title for name in models if name not in compared.first],
-        max_size=request.max_size,
+        too_large=tuple(ESTIMATORS[name].title for name in asked if name not in models),
+        max_size=max_bytes,
         bytes=final.bytes,
     )
-    return Trained(
-        description=describe_target(table.target, table.classes),
-        method=_method(folds, len(compared.first), request, KINDS[best].title),
+    card = ModelCard(
+        description=data.description,
+        method=_method(len(splits), len(models), bool(searched), ESTIMATORS[best].title),
         model=best,
-        estimator=final.fitted.estimator,
-        sample=survey.sample(),
-        features=tuple(table.feed.timeline.channels),
-        classes=table.classes,
+        features=tuple(data.source.timeline.channels),
+        classes=data.classes,
         left_out=left_out,
-        feed=table.feed,
-        findings=findings,
-        models={name: compared.figures(name) for name in compared.first},
-        target=table.target,
-        categories={name: tuple(known) for name, known in table.categories.items()},
-        texts=texts_among(table.categories),
+        target=data.target,
+        categories=categories,
     )
+    return Trained(card, final.fitted.estimator, dataset.sample(), evaluation, data.times)
 
 
 def _with_options(steps: Steps, request: Request) -> Steps:
-    if request.encode not in (None, *ENCODINGS):
+    if request.encode and request.encode not in ENCODINGS:
+        remedy = suggest(request.encode, ENCODINGS)
+        raise TocsinError(f"--encode {request.encode!r} is unknown; {remedy}")
+    return Steps(**{name: getattr(request, name) or usual for name, usual in vars(steps).items()})
+
+
+def _within_size(models: Sequence[SizedModel], max_bytes: int) -> dict[str, Candidate]:
+    least = min(each.bytes or 0 for each in models)
+    if least > max_bytes:
         raise TocsinError(
-            f"--encode {request.encode!r} is unknown; {suggest(str(request.encode), ENCODINGS)}"
+            f"no model fits --max-size; the smallest took {-(-least // 1000)} kB. Allow more, or "
+            "leave out columns with --ignore or --select"
         )
-    return Steps(
-        request.encode or steps.encode,
-        request.drop_outliers or steps.drop_outliers,
-        request.balance or steps.balance,
-        request.select or steps.select,
-    )
+    return {m.candidate.model: m.candidate for m in models if (m.bytes or 0) <= max_bytes}
 
 
-def _method(folds: int, models: int, request: Request, title: str) -> str:
-    sentences = [
-        "A random fifth of the rows was held out, and judged by a model fitted on the rest."
-        if folds == 1
-        else f"The rows were dealt into {FOLDS} parts, each judged by a model fitted on the rest.",
-        "All preprocessing was fitted without the rows that were judged.",
-        "The search did not see them either." * bool(request.search),
-        "Each half of them was judged by the model that did best on the other half." * (models > 1),
-        f"This run's {title} was then fitted on every row.",
-    ]
-    return " ".join(filter(None, sentences))
+def _score(data: LabelledRows, found: CrossValidation, name: str) -> ClassifierScore:
+    first, score = found.results[name][0].fitted, classifier_score(data, found, name)
+    settings = dict(first.candidate.settings)
+    return replace(score, settings=settings, bytes=first.bytes, seconds_a_row=first.seconds_a_row)
+
+
+def _curve_subsets(dataset: Dataset, train: Array) -> list[Array]:
+    """Return nested random subsets of the training rows, less any class too rare to fold again."""
+    rows, subsets = np.random.default_rng(dataset.seed).permutation(np.flatnonzero(train)), []
+    for share in _CURVE_SHARES:
+        some = rows[: max(round(share * len(rows)), 30)]
+        common = np.bincount(dataset.codes[some])[dataset.codes[some]] >= FOLDS
+        subsets.append(np.isin(np.arange(len(train)), some[common]))
+    return subsets
+
+
+def _learning_curve(
+    dataset: Dataset, test: Array, subsets: Sequence[Array], models: Sequence[SizedModel]
+) -> tuple[LearningPoint, ...]:
+    points = {
+        int(rows.sum()): [
+            dataset.accuracy(model.fitted, each, _CURVE_ROWS) for each in (rows, test)
+        ]
+        for rows, model in zip(subsets, models, strict=True)
+        if model.fitted.estimator is not None
+    }
+    return tuple(LearningPoint(rows, *accuracies) for rows, accuracies in points.items())
+
+
+def _method(splits: int, models: int, searched: bool, title: str) -> str:
+    text = f"The rows were split into {FOLDS} folds, each judged by a model fitted on the rest."
+    if splits == 1:
+        text = "A random fifth of the rows was held out, and judged by a model fitted on the rest."
+    text += " All preprocessing was fitted without the rows that were judged."
+    if searched:
+        text += " The search did not see them either."
+    if models > 1:
+        text += " Each half of them was judged by the model that did best on the other half."
+    return f"{text} This run's {title} was then fitted on every row."

@@ -19,41 +19,43 @@ from tests.support.commands import tocsin as command
 from tests.support.surveys import ROOFS, request, survey, trained
 from tocsin import runs
 from tocsin.cli import app
-from tocsin.evaluation.classification import score_probabilities
+from tocsin.evaluation.classification import score_labels
 from tocsin.evaluation.evaluate import evaluate
 from tocsin.evaluation.model_cost import library_bytes
 from tocsin.evaluation.predict import predict
 from tocsin.papers.panda2025 import replicate, summarise
+from tocsin.parallel import single_threaded
 from tocsin.progress import silent
-from tocsin.training.cross_validation import fitting
-from tocsin.training.tabular import preprocessing as steps
-from tocsin.training.tabular.dataset import read_survey
-from tocsin.training.tabular.estimators import KINDS
-from tocsin.training.tabular.fit import Candidate, fit, fit_and_weigh
-from tocsin.training.tabular.preprocessing import ENCODINGS, Steps
-from tocsin.training.tabular.task import PAPER_STEPS
+from tocsin.records.options import ReadOptions
+from tocsin.report.page import render_report
+from tocsin.training.estimators.registry import ESTIMATORS
+from tocsin.training.tabular import preprocessing
+from tocsin.training.tabular.dataset import read_dataset
+from tocsin.training.tabular.fit import Candidate, fit, fit_within_size
+from tocsin.training.tabular.preprocessing import ENCODINGS, PAPER_STEPS, Steps
 from tocsin.training.train import start_job
 from tocsin_edge.base.errors import TocsinError
 
 
 def rows_of(frame, with_steps):
-    return read_survey(start_job(request(frame), Path("run"), silent), with_steps)[1]
+    return read_dataset(start_job(request(frame), Path("run"), silent), with_steps)[2]
 
 
 def test_a_survey_from_training_to_grades():
     run = trained(survey(), models=["logistic", "tree"])
     assert run.features == ("district_id", "village_id", "age", "floors", "roof")
     assert (run.spec, run.id_column, run.model) == (None, "building", "logistic")
+    assert (run.task, runs.load(Path("run"))[0]) == (runs.Task.TABULAR, run)
     assert run.left_out == {"remarks": "it is free text"}
     assert run.categories["village_id"][:3] == ("100", "107", "114")
     assert runs.load(Path("run"))[1].categories == {"roof": sorted(ROOFS)}
-    assert run.metrics["held_out"]["accuracy"] > 0.75
-    assert all(each["bytes"] and each["seconds_a_row"] for each in run.metrics["models"].values())
-    assert [point["rows"] for point in run.metrics["learning_curve"]][-2:] == [160, 480]
-    assert list(run.metrics["correlations"]) == ["grade", "age", "floors"]
-    assert run.metrics["columns"]["age"]["blank"] == survey()["age"].null_count()
-    young, *_, old, blank = run.metrics["factors"]["age"]
-    assert (young["shares"][2] < old["shares"][2], blank["title"]) == (True, "blank")
+    assert run.metrics.held_out.accuracy > 0.75
+    assert all(each.bytes and each.seconds_a_row for each in run.metrics.models.values())
+    assert [point.rows for point in run.metrics.learning_curve][-2:] == [160, 480]
+    assert list(run.metrics.correlations) == ["grade", "age", "floors"]
+    assert run.metrics.columns["age"].blank == survey()["age"].null_count()
+    young, *_, old, blank = run.metrics.factors["age"]
+    assert (young.shares[2] < old.shares[2], blank.title) == (True, "blank")
 
     page = Path("run/report.html").read_text()
     shown = re.findall('<h2 id="(.*?)"', page)
@@ -76,27 +78,33 @@ def test_a_survey_from_training_to_grades():
         "floors": 1,
         "roof": 1,
     }
-    judged = evaluate(Path("run"), [Path("later.csv")], report=Path("later.html")).metrics
+    evaluated = evaluate(Path("run"), [Path("later.csv")])
+    assert "Rows with a category that training did not see" in render_report(evaluated)
+    judged = evaluated.run.metrics
     right = graded["prediction"].cast(int) == later["grade"]
-    assert judged["held_out"]["accuracy"] == pytest.approx(right.mean())
-    assert judged["gaps"] == noted
+    assert judged.held_out.accuracy == pytest.approx(right.mean())
+    assert judged.gaps == noted
 
 
 @pytest.mark.parametrize(
     ("name", "with_steps"),
     [
-        *((name, replace(PAPER_STEPS, select=5)) for name in KINDS if name != "blend"),
+        *((name, replace(PAPER_STEPS, select=5)) for name in ESTIMATORS if name != "blend"),
         ("blend", Steps()),
         ("logistic", Steps("target")),
     ],
 )
 def test_every_model_compiles_to_every_target_and_grades_what_it_never_saw(name, with_steps):
-    if KINDS[name].neural:
+    if ESTIMATORS[name].neural:
         needs.module("torch")
     rows = rows_of(survey(200), with_steps)
-    settings = {"epochs": 25, "learning_rate": 0.02, "units": (12, 8)} if KINDS[name].neural else {}
-    with fitting():
-        fitted = fit(rows, Candidate(name, settings, room=0.3 if name == "blend" else 0.04))
+    settings = (
+        {"epochs": 25, "learning_rate": 0.02, "units": (12, 8)} if ESTIMATORS[name].neural else {}
+    )
+    with single_threaded():
+        fitted = fit(
+            rows, Candidate(name, settings, size_fraction=0.3 if name == "blend" else 0.04)
+        )
     model = tocsin.compile(fitted.estimator, rows.sample())
     for target in ("python", "onnx", *["readable-python"] * (name == "blend")):
         assert model.files(target)  # which verifies it
@@ -113,10 +121,10 @@ def test_shuffled_labels_score_at_chance(recipe):
         pl.col("grade").shuffle(seed=0), village_id=pl.col("building") % 400
     )
     run = trained(frame, recipe=recipe, models=["tree"])
-    score = run.metrics["held_out"]
-    assert [each["rows"] for each in score["classes"]] == np.bincount(frame["grade"])[1:].tolist()
-    assert score["macro_auc"] == pytest.approx(0.5, abs=0.035)
-    assert score["macro_recall"] == pytest.approx(1 / 3, abs=0.04)
+    score = run.metrics.held_out
+    assert [each.rows for each in score.classes] == np.bincount(frame["grade"])[1:].tolist()
+    assert score.macro_auc == pytest.approx(0.5, abs=0.035)
+    assert score.macro_recall == pytest.approx(1 / 3, abs=0.04)
 
 
 def test_the_papers_tables_show_what_resampling_first_does_to_shuffled_labels():
@@ -137,12 +145,12 @@ def test_a_training_row_cannot_read_its_own_label_in_its_encoding(encode):
         pl.col("grade").shuffle(seed=0), village_id=pl.col("building") // 2
     )
     rows = rows_of(frame, Steps(encode))
-    ((_, encoder),) = steps.preprocessing(rows.steps, rows.encoding())
+    ((_, encoder),) = preprocessing.preprocessing(rows.steps, rows.encoding())
 
     def strongest(encoded):
         return np.abs(np.corrcoef(rows.codes, encoded.T)[0, 1:]).max()
 
-    with fitting():
+    with single_threaded():
         assert strongest(encoder.fit_transform(rows.rows, rows.codes)) < 0.15
     assert strongest(encoder.transform(rows.rows)) > 0.5
 
@@ -151,7 +159,7 @@ def test_a_small_village_is_drawn_toward_its_district():
     frame = survey(1500).with_columns(grade=1 + (pl.col("district_id") % 2))
     frame[0, "village_id"], frame[0, "district_id"], frame[0, "grade"] = 1, 1, 1
     rows = rows_of(frame, Steps())
-    with fitting():
+    with single_threaded():
         profiles = fit(rows, Candidate("tree")).estimator[0].named_transformers_["profile"]
     count, share_of_1, share_of_2 = profiles.tables_[1][0, :3]
     assert (np.expm1(count), share_of_1 + share_of_2) == pytest.approx((1, 1))
@@ -162,10 +170,10 @@ def test_each_of_the_papers_steps_does_its_job():
     random = np.random.default_rng(0)
     rows, codes = random.normal(size=(300, 3)), np.repeat([0, 1, 2, 3], [250, 46, 3, 1])
     rows[0] = rows[-1] = 50
-    kept, kept_codes = steps.without_outliers(rows, codes, 0)
+    kept, kept_codes = preprocessing.without_outliers(rows, codes, 0)
     assert (len(kept), kept_codes[(kept == 50).all(axis=1)].tolist()) == (286, [3])
-    assert np.bincount(steps.balanced(rows, codes, 0)[1]).tolist() == [75, 75, 75, 1]
-    with fitting():
+    assert np.bincount(preprocessing.balanced(rows, codes, 0)[1]).tolist() == [75, 75, 75, 1]
+    with single_threaded():
         fitted = fit(rows_of(survey(), Steps("label", select=1)), Candidate("tree")).estimator
     assert fitted[:-1].get_feature_names_out().tolist() == ["numbers__x2"]  # the age
 
@@ -178,23 +186,23 @@ def test_a_table_of_one_category_with_blanks_and_a_class_of_one_row(encode):
         village_id=pl.when(pl.col("building") % 9 > 0).then("village_id"),
     )
     asked = request(frame, categorical=["village_id"])
-    rows = read_survey(start_job(asked, Path("run"), silent), Steps(encode, True, True))[1]
-    with fitting():
+    rows = read_dataset(start_job(asked, Path("run"), silent), Steps(encode, True, True))[2]
+    with single_threaded():
         fitted = fit(rows, Candidate("logistic"))
     np.testing.assert_allclose(fitted.probabilities(np.array([[np.nan], [5.0]])).sum(axis=1), 1)
 
 
 def test_codes_too_long_for_float32_stay_apart():
     frame = survey().with_columns(pl.col("village_id") + 120703000000)
-    table, rows, _ = read_survey(start_job(request(frame), Path("run"), silent), Steps())
-    assert len(np.unique(rows.rows[:, 1])) == len(table.categories["village_id"]) == 60
+    _, categories, rows, _ = read_dataset(start_job(request(frame), Path("run"), silent), Steps())
+    assert len(np.unique(rows.rows[:, 1])) == len(categories["village_id"]) == 60
 
 
 def test_a_model_is_shrunk_to_its_budget():
-    with fitting():
-        found = fit_and_weigh(rows_of(survey(), Steps("label")), Candidate("lightgbm"), 20_000)
+    with single_threaded():
+        found = fit_within_size(rows_of(survey(), Steps("label")), Candidate("lightgbm"), 20_000)
     model = tocsin.compile(found.fitted.estimator, rows_of(survey(), Steps()).sample())
-    assert found.candidate.room < 1
+    assert found.candidate.size_fraction < 1
     assert 5_000 < library_bytes(model, ["aarch64"]) <= found.bytes <= 20_000
 
 
@@ -202,13 +210,13 @@ def test_averages_and_areas_are_scikit_learns():
     random = np.random.default_rng(0)
     codes = random.choice(3, 500, p=[0.1, 0.6, 0.3])
     said = random.dirichlet([1, 1, 1], 500) * 0.8 + 0.2 * np.eye(3)[codes]
-    score = score_probabilities("abc", codes, said)
+    score = score_labels("abc", codes, said)
     for mean in ("macro", "weighted"):
         wanted = oracle.precision_recall_fscore_support(codes, said.argmax(1), average=mean)[:3]
         wanted += (oracle.roc_auc_score(codes, said, average=mean, multi_class="ovr"),)
-        found = [score[f"{mean}_{name}"] for name in ("precision", "recall", "f1", "auc")]
+        found = [getattr(score, f"{mean}_{name}") for name in ("precision", "recall", "f1", "auc")]
         assert found == pytest.approx(wanted)
-    assert score_probabilities("abc", codes * 0, said)["macro_auc"] is None
+    assert score_labels("abc", codes * 0, said).macro_auc is None
 
 
 @pytest.mark.parametrize(
@@ -218,7 +226,7 @@ def test_averages_and_areas_are_scikit_learns():
         ({"categorical": ["grade"]}, "cannot be an input"),
         ({"encode": "onehot"}, "did you mean 'one-hot'"),
         ({"models": ["lightgmb"]}, "did you mean 'lightgbm'"),
-        ({"time": "age"}, "--categorical is for tables"),
+        ({"reading": ReadOptions(time="age")}, "--categorical is for tables"),
         (
             {"max_size": 5, "models": ["tree"], "encode": "label"},
             r"no model fits --max-size; .* \d+ kB",
@@ -258,7 +266,7 @@ def test_a_tuned_network_needs_no_pytorch_once_trained():
 
 
 def test_a_network_without_pytorch_names_the_extra(monkeypatch):
-    monkeypatch.setattr("tocsin.training.tabular.estimators.find_spec", lambda _: None)
+    monkeypatch.setattr("tocsin.training.estimators.registry.find_spec", lambda _: None)
     with pytest.raises(TocsinError, match="`neural` extra"):
         trained(survey(60), models=["kan"])
 

@@ -2,6 +2,7 @@
 
 import threading
 from copy import deepcopy
+from dataclasses import dataclass
 from math import inf
 from typing import Any, Self
 
@@ -78,8 +79,8 @@ class _Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 adam.step()
             schedule.step()
             module.eval()
-            _, on_learned = _marks(module, x, y, learned[:_CHARTED_ROWS])
-            loss, on_checked = _marks(module, x, y, checked)
+            _, on_learned = _loss_and_accuracy(module, x, y, learned[:_CHARTED_ROWS])
+            loss, on_checked = _loss_and_accuracy(module, x, y, checked)
             self.history_.append((on_learned, on_checked))
             if loss < best[0] or best[2] is None or self._patience == inf:
                 best = (loss, epoch, deepcopy(module.state_dict()))
@@ -99,28 +100,25 @@ class _Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.classes_[self.predict_proba(rows).argmax(axis=1)])
 
 
-def _marks(module: nn.Module, x: Tensor, y: Tensor, rows: Tensor) -> tuple[float, float]:
-    """The loss and the accuracy."""
+def _loss_and_accuracy(
+    module: nn.Module, x: Tensor, y: Tensor, rows: Tensor
+) -> tuple[float, float]:
     with torch.no_grad():
         scores = module(x[rows])
     right = (scores.argmax(dim=1) == y[rows]).double().mean()
     return float(nn.functional.cross_entropy(scores, y[rows])), float(right)
 
 
+@dataclass(eq=False, repr=False)
 class FeedForward(_Network):
-    """The defaults are the paper's."""
+    """A dense network, with the paper's settings as its defaults."""
 
-    def __init__(
-        self,
-        units: tuple[int, ...] = (128, 192),
-        dropout: float = 0.1033,
-        learning_rate: float = 3.885e-4,
-        l2: float = 4.918e-3,
-        epochs: int = 200,
-        random_state: int = 0,
-    ) -> None:
-        self.units, self.dropout, self.learning_rate = units, dropout, learning_rate
-        self.l2, self.epochs, self.random_state = l2, epochs, random_state
+    units: tuple[int, ...] = (128, 192)
+    dropout: float = 0.1033
+    learning_rate: float = 3.885e-4
+    l2: float = 4.918e-3
+    epochs: int = 200
+    random_state: int = 0
 
     def _layers(self, inputs: int, classes: int) -> list[nn.Module]:
         layers: list[nn.Module] = []
@@ -129,6 +127,7 @@ class FeedForward(_Network):
         return [*layers, nn.Linear(self.units[-1], classes)]
 
 
+@dataclass(eq=False, repr=False)
 class KolmogorovArnold(_Network):
     """Three layers of ReLUs bend each input by itself, and a dense network joins the results. The
     paper gives `units` and `learning_rate`, and no other number."""
@@ -136,19 +135,13 @@ class KolmogorovArnold(_Network):
     _patience = 10
     _decay = (10, 0.5)
 
-    def __init__(
-        self,
-        units: tuple[int, ...] = (128, 64, 32, 16),
-        units_an_input: int = 8,
-        dropout: float = 0.1,
-        learning_rate: float = 0.01,
-        l2: float = 1e-4,
-        epochs: int = 100,
-        random_state: int = 0,
-    ) -> None:
-        self.units, self.units_an_input, self.dropout = units, units_an_input, dropout
-        self.learning_rate, self.l2, self.epochs = learning_rate, l2, epochs
-        self.random_state = random_state
+    units: tuple[int, ...] = (128, 64, 32, 16)
+    units_an_input: int = 8
+    dropout: float = 0.1
+    learning_rate: float = 0.01
+    l2: float = 1e-4
+    epochs: int = 100
+    random_state: int = 0
 
     def _layers(self, inputs: int, classes: int) -> list[nn.Module]:
         width = self.units_an_input

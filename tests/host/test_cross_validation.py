@@ -3,14 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tocsin.evaluation.alarm_replay import sounding
-from tocsin.evaluation.flood_events import YEAR_S, Floods
-from tocsin.evaluation.hazard_events import score_hazards
+from tocsin.evaluation.alarm_replay import score_alarm, sounding, threshold_sweep
+from tocsin.evaluation.classification import score_hazards
+from tocsin.evaluation.flood_events import YEAR_S, Floods, coming_peaks
 from tocsin.evaluation.intervals import median_interval, rate_interval, share_interval
-from tocsin.progress import silent
-from tocsin.training.cross_validation import Blocks, Outcome, compare
-from tocsin.training.forecast.fit import coming_peaks
-from tocsin.training.forecast.thresholds import Replay, Wishes
+from tocsin.training.cross_validation import (
+    cross_validate,
+    halved_folds,
+    stratified_splits,
+    time_folds,
+)
+from tocsin.training.forecast.thresholds import AlarmTargets, tune_alarms
 from tocsin_edge.core.portable.alarms import Alarm
 from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_edge.core.portable.spec import Condition, Forecast, ModelAlarm, ModelSpec, Operator
@@ -19,30 +22,38 @@ from tocsin_edge.core.portable.spec import Condition, Forecast, ModelAlarm, Mode
 class Spy:
     """Its scores and settings are the sets of rows that went into them."""
 
-    usable = np.ones(100, bool)
-
     def fit(self, model, rows):
         return rows
 
-    def score(self, fitted, rows):
+    def predict(self, fitted, rows):
         return np.tile(fitted, (rows.sum(), 1))
 
     def tune(self, model, scores, rows):
         return scores.any(axis=0) | rows, len(model)
 
-    def apply(self, settings, scores, rows):
-        return Outcome(scores | settings, scores)
-
 
 def test_no_row_is_judged_by_anything_that_saw_it_or_its_future():
-    models = {"logistic": "", "forest": ""}
-    found = compare(Spy(), models, Blocks.of_time(np.arange(100.0), 5, 3), silent)
-    seen, fitted_on = found.outcome(models).probabilities, found.outcome(models).alarms
+    models, folds = ["logistic", "forest"], time_folds(np.arange(100.0), np.ones(100, bool), 5, 3)
+    found = cross_validate(Spy(), models, folds)
+    seen, _ = found.gather(models, lambda result: result.scores | result.settings)
+    fitted_on, _ = found.gather(models)
     assert seen.any(axis=1).all()
     assert not seen.diagonal().any()
     for offset in range(-3, 6):
         assert not fitted_on.diagonal(offset).any()
     assert found.best(models) == "forest"
+
+
+@pytest.mark.parametrize("codes", [np.repeat([0, 1, 2], [70, 20, 10]), np.arange(100) // 2])
+def test_a_tables_row_is_judged_once_by_a_model_that_it_neither_trained_nor_chose(codes):
+    splits = stratified_splits(codes, seed=0)
+    found = cross_validate(Spy(), ["tree"], halved_folds(splits, codes))
+    seen, tested = found.gather(["tree"], lambda result: result.scores | result.settings)
+    assert seen.shape == (100, 100)
+    assert tested.all()
+    assert not seen.diagonal().any()
+    if codes.max() == 2:
+        assert {tuple(np.bincount(codes[split.test])) for split in splits} == {(14, 4, 2)}
 
 
 @given(
@@ -72,31 +83,33 @@ def test_the_coming_peak_leaves_out_the_present_and_needs_enough_of_the_future()
 
 def graded_river():
     """Twelve floods and twelve scares, foreseen with ever higher probabilities."""
-    times, flooded, said = 3600.0 * np.arange(8760), np.zeros(8760, bool), np.zeros(8760)
+    times, flooded, y_proba = 3600.0 * np.arange(8760), np.zeros(8760, bool), np.zeros(8760)
     for n in range(12):
-        flooded[700 * n + 100], said[700 * n + 96] = True, 0.25 + 0.06 * n
-        said[700 * n + 400] = 0.03 + 0.05 * n
+        flooded[700 * n + 100], y_proba[700 * n + 96] = True, 0.25 + 0.06 * n
+        y_proba[700 * n + 400] = 0.03 + 0.05 * n
     forecast = Forecast(Condition("c", Operator.AT_LEAST, 5), 21600)
-    return Replay(forecast, Floods(times, flooded, 21600), np.where(flooded, 1.0, said))
+    return forecast, Floods(times, flooded, 21600), np.where(flooded, 1.0, y_proba)
 
 
 @pytest.mark.parametrize("budget", [0, 3.1, 50])
 def test_a_budget_is_spent_on_missing_the_fewest_floods(budget):
-    replay = graded_river()
-    (alarm,), _ = replay.tune(Wishes(false_alarms_a_year=budget), trust=16)
-    allowed = [s for s in replay.trade_off(alarm) if s.false_alarms_a_year <= budget]
-    assert replay.score(alarm) == min(allowed, key=lambda s: (s.missed, s.false_alarms))
+    forecast, *river = graded_river()
+    (alarm,), _ = tune_alarms(forecast, *river, AlarmTargets(false_alarms_a_year=budget), trust=16)
+    allowed = [s for s in threshold_sweep(alarm, *river) if s.false_alarms_a_year <= budget]
+    assert score_alarm(alarm, *river) == min(allowed, key=lambda s: (s.missed, s.false_alarms))
 
 
 def test_a_longer_off_delay_is_chosen_where_the_alarm_would_chatter():
-    times, flooded, said = 3600.0 * np.arange(3000), np.zeros(3000, bool), np.zeros(3000)
+    times, flooded, y_proba = 3600.0 * np.arange(3000), np.zeros(3000, bool), np.zeros(3000)
     flooded[100::300] = True
     for offset in (-24, -13, -2, 11, 22):
-        said[100 + offset :: 300] = 0.9
+        y_proba[100 + offset :: 300] = 0.9
     forecast = Forecast(Condition("c", Operator.AT_LEAST, 5), 21600)
-    (alarm,), _ = Replay(forecast, Floods(times, flooded, 21600), said).tune(Wishes(), trust=16)
+    (alarm,), _ = tune_alarms(
+        forecast, Floods(times, flooded, 21600), y_proba, AlarmTargets(), trust=16
+    )
     assert alarm.off_delay == 12 * 3600
-    assert graded_river().tune(Wishes(), trust=16)[0][0].off_delay == 9 * 3600
+    assert tune_alarms(*graded_river(), AlarmTargets(), trust=16)[0][0].off_delay == 9 * 3600
 
 
 def test_hazards_are_counted_in_episodes():
@@ -104,8 +117,8 @@ def test_hazards_are_counted_in_episodes():
     spec = ModelSpec(FeatureSet(YEAR_S / 10, (), ()), ("0", "1"), (alarm,))
     codes, on = (np.array(list(map(int, row))) for row in ("1110100100", "1010000011"))
     found = score_hazards(spec, np.arange(10) * YEAR_S / 10, codes, [on == 1])["a"]
-    assert (found["caught"], found["episodes"]) == (1, 3)
-    assert found["false_alarms_a_year"] == pytest.approx(1)
+    assert (found.caught, found.episodes) == (1, 3)
+    assert found.false_alarms_a_year == pytest.approx(1)
 
 
 def test_intervals_equal_the_textbook_values():
@@ -114,7 +127,7 @@ def test_intervals_equal_the_textbook_values():
     assert rate_interval(0, 2.0) == pytest.approx([0, -np.log(0.05) / 2])
     assert rate_interval(10, 1.0) == pytest.approx([5.425, 16.962], abs=1e-3)
     assert median_interval(np.arange(1, 5)) is None
-    assert median_interval(np.arange(1, 11)) == [2, 9]
+    assert median_interval(np.arange(1, 11)) == (2, 9)
 
 
 def test_floods_are_scored_as_the_benchmark_scores_them():
