@@ -44,16 +44,15 @@ def score_labels(classes: Sequence[str], y_true: Array, y_proba: Array) -> Label
     for code in np.flatnonzero((rows > 0) & (rows < len(y_true))).tolist():
         areas[code] = float(sk.roc_auc_score(y_true == code, np.nan_to_num(y_proba[:, code])))
     each = zip(classes, rows.tolist(), *shares.tolist(), map(areas.get, codes), strict=True)
-    macro = shares[:, rows + counts.sum(axis=0) > 0].mean(axis=1).tolist()
+    precision, recall, f1 = shares[:, rows + counts.sum(axis=0) > 0].mean(axis=1).tolist()
     weighted = np.average(shares, axis=1, weights=rows).tolist()
     mean_areas = [
         float(np.average(list(areas.values()), weights=weights)) if areas else None
         for weights in (None, rows[list(areas)])
     ]
-    table = (tuple(ClassScore(*row) for row in each), tuple(map(tuple, counts.tolist())))
-    return LabelScore(
-        *[float(sk.accuracy_score(y_true, y_pred)), *macro, *table, *weighted, *mean_areas]
-    )
+    scores, confusion = tuple(ClassScore(*row) for row in each), tuple(map(tuple, counts.tolist()))
+    accuracy = float(sk.accuracy_score(y_true, y_pred))
+    return LabelScore(accuracy, precision, recall, f1, scores, confusion, *weighted, *mean_areas)
 
 
 def label_figures(y_true: Array, y_proba: Array) -> Figures:

@@ -26,6 +26,7 @@ from tocsin.training.job import Trained, TrainingJob, blocks_method
 from tocsin_edge.base.errors import located
 from tocsin_edge.core.portable.features import Op
 from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec
+from tocsin_firmware.floats import Array
 
 # Kept to separate copies: mixed in one, each blurs what the other teaches.
 _DROPOUTS, _MISCALIBRATION = Degradation(most_dropped=0.8), Degradation(miscalibrated=0.8)
@@ -83,7 +84,7 @@ def train_classifier(job: TrainingJob) -> Trained:
         target=target,
         normal=normal,
     )
-    sample = np.concatenate(copies).astype(fitted.dtype)
+    sample: Array = np.concatenate(copies).astype(fitted.dtype)
     return Trained(card, fitted.estimator, sample, evaluation, timeline.times)
 
 
