@@ -52,7 +52,7 @@ class Baseline:
     alarm: ModelAlarm
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ModelCard:
     """The part of a run that its task decides."""
 

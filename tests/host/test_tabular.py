@@ -201,7 +201,7 @@ def test_codes_too_long_for_float32_stay_apart():
 def test_a_model_is_shrunk_to_its_budget():
     with single_threaded():
         found = fit_within_size(rows_of(survey(), Steps("label")), Candidate("lightgbm"), 20_000)
-    model = tocsin.compile(found.fitted.estimator, rows_of(survey(), Steps()).sample())
+    model = tocsin.compile(found.classifier.estimator, rows_of(survey(), Steps()).sample())
     assert found.candidate.size_fraction < 1
     assert 5_000 < library_bytes(model, ["aarch64"]) <= found.bytes <= 20_000
 

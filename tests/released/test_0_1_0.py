@@ -18,6 +18,8 @@ from tests.support.brokers import broker, free_port
 from tests.support.commands import EDGE, TOCSIN, edge, eventually, json_lines, refusal, tocsin
 from tests.support.devices import device
 from tests.support.gateways import gateway
+from tocsin import runs
+from tocsin_edge.base.schema import encode
 
 STATION = ("-c", "station.toml")
 
@@ -59,6 +61,25 @@ def test_a_run_can_be_judged_and_reported_on(name):
     tocsin("evaluate", f"runs/{name}", f"records/{name}.csv", "-o", "report.html")
     description = json.loads(Path(f"runs/{name}/run.json").read_text())["description"]
     assert description.split()[-1] in Path("report.html").read_text()
+
+
+def holds(new, old):
+    """Whether everything in `old` is in `new`, which may have more keys."""
+    if isinstance(old, dict):
+        return all(holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [("river", "forecast"), ("rule", "forecast"), ("labels", "classify"), ("damage", "tabular")],
+)
+def test_a_run_is_given_its_task_and_loses_no_figure(name, task):
+    stored = json.loads(Path(f"runs/{name}/run.json").read_text())
+    loaded = encode(runs.load(Path("runs", name))[0])
+    assert holds(loaded, stored | {"format": runs.FORMAT, "task": task})
 
 
 def test_saved_models_answer_the_same():

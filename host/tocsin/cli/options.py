@@ -44,7 +44,7 @@ _READING: dict[str, Any] = {
 
 
 def reads_records(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the reader's options, gathered in its parameter `reading`. An option that
+    """Give a command the reader's options, gathered in its parameter `reading`. An option that
     the command declares itself, under a name that `ReadOptions` has, is gathered too."""
     own = dict(inspect.signature(command).parameters)
     del own["reading"]

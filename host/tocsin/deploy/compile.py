@@ -35,7 +35,7 @@ def compile_path(path: Path, sample: Path | None, allow_pickle: bool) -> Compile
 
 
 def _as_trained(table: Table, names: Any, is_booster: bool) -> Any:
-    """A model that knows its columns' names takes those, and any other takes all, in order."""
+    """Return the table as the model takes it: the columns that it names, or else all, in order."""
     headed = [name for name in table.names if not name.startswith(UNNAMED)]
     columns = {
         str(name): table.text(name) if table.is_text(name) else table.numbers(name)

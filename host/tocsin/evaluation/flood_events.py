@@ -21,6 +21,8 @@ YEAR_S = 365.25 * 86400
 
 
 class Floods:
+    """The floods in a record, found once so that many alarms can be scored against them."""
+
     def __init__(self, times: Array, flooded: Array, within: float) -> None:
         self.times, self.flooded, self._within = times, flooded, within
         self.rows = _groups(np.flatnonzero(flooded), times, _ONE_FLOOD * within)
@@ -42,7 +44,7 @@ class Floods:
         return np.asarray(np.searchsorted(on, self._last) > np.searchsorted(on, self._first))
 
     def highest(self, ranks: Array) -> tuple[Array, Array]:
-        """The top rank in the time to warn of each flood, and on each day far from any."""
+        """Return the top rank in the time to warn of each flood, and on each day far from any."""
         windows = zip(self._first, self._last, strict=True)
         before = np.array([ranks[first:last].max(initial=-np.inf) for first, last in windows])
         return before, np.maximum.reduceat(np.where(self._near, -np.inf, ranks), self._days)
@@ -53,7 +55,7 @@ class Floods:
         return np.flatnonzero(np.diff(days, prepend=-1))
 
     def warning_times(self, alarm: Array) -> list[float]:
-        """For each flood, how long before its start the first alarm for it was raised."""
+        """Return each flood's lead time: from the raising of its first alarm to its start."""
         raised = self.times[np.diff(alarm.astype(int), prepend=0) == 1]
         found = []
         for first, rows, start in zip(self._first, self.rows, self.starts, strict=True):

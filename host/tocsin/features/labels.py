@@ -43,10 +43,6 @@ class LabelledRows:
     def times(self) -> Array:
         return np.asarray(self.source.timeline.times[self.moments])
 
-    @property
-    def description(self) -> str:
-        return f"gives {self.target} as {', '.join(self.classes[:-1])} or {self.classes[-1]}"
-
     def normal_class(self, given: str | None) -> str:
         """Return the class that has no alarm: as given, or by its name, or the commonest."""
         if given is not None and given not in self.classes:

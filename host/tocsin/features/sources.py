@@ -25,9 +25,10 @@ def _rounded(rows: Array) -> Array:
 @dataclass(frozen=True, eq=False)
 class FeatureSource:
     timeline: Timeline
+    names: tuple[str, ...]  # of the model's features
     kinds: Mapping[str, ChannelKind]
     measure: Callable[[Timeline, Array], Array]  # rows at the wanted moments; it may be pickled
-    owners: Sequence[str | None]  # the channel behind each measured column
+    owners: Sequence[str]  # the channel behind each measured column
     complete: Callable[[Array], Array] = _rounded  # from measured rows to the model's
     memory: float | None = None  # how far back a row looks; None if the rows have no times
 
@@ -36,6 +37,7 @@ def gateway_source(inputs: FeatureSet, timeline: Timeline) -> FeatureSource:
     """Return the features that a gateway computes."""
     return FeatureSource(
         timeline,
+        tuple(feature.name for feature in inputs.features),
         {channel.name: channel.kind for channel in inputs.channels},
         partial(measure, inputs),
         [feature.channel for feature in inputs.measured],
@@ -46,8 +48,8 @@ def gateway_source(inputs: FeatureSet, timeline: Timeline) -> FeatureSource:
 
 def calendar_source(timeline: Timeline) -> FeatureSource:
     """Return the features of the paper's recipe: the last readings, however old, and the date."""
-    owners = [*timeline.channels, *[None] * len(CALENDAR)]
-    return FeatureSource(timeline, timeline.kinds, _calendar_rows, owners, memory=inf)
+    names = (*timeline.channels, *CALENDAR)
+    return FeatureSource(timeline, names, timeline.kinds, _calendar_rows, names, memory=inf)
 
 
 def _calendar_rows(timeline: Timeline, wanted: Array) -> Array:

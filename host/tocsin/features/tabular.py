@@ -54,7 +54,8 @@ def tabular_source(table: Table, columns: Sequence[str], categories: Categories)
         name: ChannelKind.EVENT if name in categories or _is_flag(column) else ChannelKind.LEVEL
         for name, column in values.items()
     }
-    return FeatureSource(Timeline(places * 1.0, values, places), kinds, _as_they_are, columns)
+    timeline = Timeline(places * 1.0, values, places)
+    return FeatureSource(timeline, tuple(columns), kinds, _as_they_are, columns)
 
 
 def _codes(labels: Array, known: Sequence[str]) -> Array:

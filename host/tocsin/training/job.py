@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tocsin.evaluation.result import Evaluation
-from tocsin.features.labels import classes_in
+from tocsin.features.labels import LabelledRows, classes_in
+from tocsin.features.sources import FeatureSource
 from tocsin.metrics import TaskMetrics
 from tocsin.progress import Progress
 from tocsin.records.table import Table
@@ -69,7 +70,15 @@ class Trained:
     estimator: Any
     sample: Array  # rows to compile it with
     evaluation: Evaluation[TaskMetrics]
-    times: Array
+    source: FeatureSource
+
+
+def classifier_card(
+    data: LabelledRows, model: str, method: str, left_out: dict[str, str]
+) -> ModelCard:
+    names, classes = data.source.names, data.classes
+    description = f"gives {data.target} as {', '.join(classes[:-1])} or {classes[-1]}"
+    return ModelCard(description, method, model, names, classes, left_out, target=data.target)
 
 
 def blocks_method(title: str) -> str:

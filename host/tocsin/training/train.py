@@ -52,7 +52,7 @@ def train(request: Request, folder: Path, progress: Progress = silent) -> tuple[
     )
 
     progress("Writing the report", 0.97)
-    span = trained.times[[0, -1]].tolist() if job.time_columns else []
+    span = trained.source.timeline.times[[0, -1]].tolist() if job.time_columns else []
     run = Run(
         **vars(card),
         format=runs.FORMAT,

@@ -5,6 +5,7 @@ gap takes the last value, however old. The paper gives no settings, so each mode
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,10 @@ from xgboost import XGBClassifier
 
 from tocsin.features.labels import LabelledRows
 from tocsin.features.sources import CALENDAR, calendar_source
-from tocsin.runs import ModelCard
 from tocsin.training.classify.fit import ClassLearner
 from tocsin.training.cross_validation import Fold, Split, cross_validate
 from tocsin.training.estimators.registry import ESTIMATORS, model_names
-from tocsin.training.job import Trained, TrainingJob
+from tocsin.training.job import Trained, TrainingJob, classifier_card
 from tocsin_edge.base.errors import TocsinError
 
 _TEST_SHARE = 0.2
@@ -59,26 +59,19 @@ def train_paper_classifier(job: TrainingJob) -> Trained:
     learner = ClassLearner(data, rows[None], pipeline)
     found = cross_validate(learner, models, [Fold(Split(~test, test))], job.stage(0.1, 0.7))
     best = found.best(models)
-    card = ModelCard(
-        description=data.description,
-        method=(
-            "As in the paper, the models were fitted on a random 80% of the rows and judged on "
-            f"the rest. This run's {ESTIMATORS[best].title} was chosen on those same rows, which "
-            "lie among the ones that it learned from, so expect less on a new record."
-        ),
-        model=best,
-        features=(*columns, *CALENDAR),
-        classes=classes,
-        left_out=left_out,
-        target=target,
-        normal=data.normal_class(request.normal),
+    method = (
+        "As in the paper, the models were fitted on a random 80% of the rows and judged on the "
+        f"rest. This run's {ESTIMATORS[best].title} was chosen on those same rows, which lie among "
+        "the ones that it learned from, so expect less on a new record."
     )
+    card = classifier_card(data, best, method, left_out)
+    card = replace(card, normal=data.normal_class(request.normal))
     fitted, evaluation = (
         found.results[best][0].fitted,
         learner.evaluate(found, job.stage(0.78, 0.93)),
     )
     sample = rows[~test].astype(fitted.dtype)
-    return Trained(card, fitted.estimator, sample, evaluation, data.source.timeline.times)
+    return Trained(card, fitted.estimator, sample, evaluation, data.source)
 
 
 def _preprocessing(readings: int) -> Any:

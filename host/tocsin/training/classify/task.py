@@ -12,7 +12,6 @@ from tocsin.features.matrix import Degradation, degraded_copies
 from tocsin.features.selection import present_features
 from tocsin.features.sources import gateway_source
 from tocsin.records.timeline import usual_step
-from tocsin.runs import ModelCard
 from tocsin.training.classify.fit import ClassLearner
 from tocsin.training.columns import describe_channels
 from tocsin.training.cross_validation import cross_validate, time_folds
@@ -22,7 +21,7 @@ from tocsin.training.estimators.registry import (
     model_names,
     series_classifier,
 )
-from tocsin.training.job import Trained, TrainingJob, blocks_method
+from tocsin.training.job import Trained, TrainingJob, blocks_method, classifier_card
 from tocsin_edge.base.errors import located
 from tocsin_edge.core.portable.features import Op
 from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec
@@ -73,19 +72,10 @@ def train_classifier(job: TrainingJob) -> Trained:
     )
     evaluation = learner.evaluate(found, job.stage(0.78, 0.93))
     evaluation = evaluation.updated(hazards=score_hazards(spec, times, data.codes, list(on.T)))
-    card = ModelCard(
-        description=data.description,
-        method=blocks_method(ESTIMATORS[best].title),
-        model=best,
-        features=tuple(feature.name for feature in features.features),
-        classes=classes,
-        left_out=left_out,
-        spec=spec,
-        target=target,
-        normal=normal,
-    )
+    card = classifier_card(data, best, blocks_method(ESTIMATORS[best].title), left_out)
+    card = replace(card, spec=spec, normal=normal)
     sample: Array = np.concatenate(copies).astype(fitted.dtype)
-    return Trained(card, fitted.estimator, sample, evaluation, timeline.times)
+    return Trained(card, fitted.estimator, sample, evaluation, data.source)
 
 
 def _alarm(target: str, label: str, step: float) -> ModelAlarm:

@@ -100,13 +100,13 @@ def train_forecast(job: TrainingJob) -> Trained:
         description=f"warns of {condition} within {format_duration(forecast.within)}",
         method=blocks_method(titles[best]),
         model=best,
-        features=tuple(feature.name for feature in learner.inputs.features),
+        features=source.names,
         classes=CLASSES,
         left_out=left_out,
         spec=spec,
         rule=_baseline(learner, best_rule, found.settings[best_rule]),
     )
-    return Trained(card, fitted.estimator, sample, evaluation, timeline.times)
+    return Trained(card, fitted.estimator, sample, evaluation, source)
 
 
 def _features(job: TrainingJob, forecast: Forecast, timeline: Timeline) -> FeatureSet:

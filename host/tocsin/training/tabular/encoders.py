@@ -44,11 +44,14 @@ class _Observations:
         return _Observations(*(part[rows] for part in vars(self).values()))
 
 
+@dataclass(eq=False, repr=False)
 class Profiles(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """`columns` run from coarse to fine. `others` makes numbers of the remaining ones."""
+    """Encodes `columns`, which run from coarse to fine. `others` makes numbers of the rest."""
 
-    def __init__(self, columns: Sequence[int], others: Any, most: int, seed: int) -> None:
-        self.columns, self.others, self.most, self.seed = columns, others, most, seed
+    columns: Sequence[int]
+    others: Any
+    max_categories: int
+    seed: int
 
     def fit(self, rows: Array, labels: Array) -> Self:
         self.fit_transform(rows, labels)
@@ -56,7 +59,7 @@ class Profiles(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit_transform(self, rows: Array, labels: Array) -> Array:
         """A training row gets profiles made without it, or the model would read its label there."""
-        self.categories_ = [_commonest(rows[:, at], self.most) for at in self.columns]
+        self.categories_ = [_commonest(rows[:, at], self.max_categories) for at in self.columns]
         cases = self._cases(rows)
         self._parents = [_parent(cases, at, self._sizes()) for at in range(len(self.columns))]
         evidence = self._gather(rows, labels, cases)
@@ -134,14 +137,14 @@ def _looked_up(tables: Sequence[Array], cases: Array) -> Array:
 
 
 def _grouping(cases: Array, size: int) -> Any:
-    """Times a value for each row, this gives each category's sum."""
+    """Return the sparse matrix that sums a value of each row by category."""
     return csr_array(
         (np.ones(len(cases)), cases, np.arange(len(cases) + 1)), (len(cases), size)
     ).transpose()
 
 
 def _parent(cases: Array, at: int, sizes: Sequence[int]) -> tuple[int, Array] | None:
-    """The finest earlier column that this one nests in, and each category's place there."""
+    """Find the finest earlier column that this one nests in, and each category's place there."""
     cases = cases[cases[:, at] < sizes[at] - 1]
     for coarser in reversed(range(at)):
         places, shape = (cases[:, at], cases[:, coarser]), (sizes[at], sizes[coarser])
@@ -152,7 +155,7 @@ def _parent(cases: Array, at: int, sizes: Sequence[int]) -> tuple[int, Array] | 
 
 
 def _baseline(others: Array, cases: Array, codes: Array, outcomes: Array) -> Array:
-    """Fitted beside each category's shares, so that it does not take their credit."""
+    """Fit the other columns' log odds, beside each category's shares so as not to absorb them."""
     odds = []
     for case in cases.T:
         group = _grouping(case, case.max() + 1)
@@ -167,7 +170,7 @@ def _baseline(others: Array, cases: Array, codes: Array, outcomes: Array) -> Arr
 
 
 def _effects(groups: Sequence[Any], evidence: _Observations) -> tuple[list[Array], Array]:
-    """What each category adds to the log odds, beyond the columns before; and what is left over."""
+    """Fit what each category adds to the log odds, column by column, and return the residual."""
     scores, found = evidence.scores, []
     for group in groups:
         effect = np.zeros((group.shape[0], scores.shape[1]))

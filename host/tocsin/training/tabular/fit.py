@@ -34,7 +34,7 @@ class Candidate:
 @dataclass(frozen=True, eq=False)
 class SizedModel:
     candidate: Candidate
-    fitted: Classifier
+    classifier: Classifier
     bytes: int | None = None
     seconds_a_row: float | None = None
 
@@ -53,7 +53,7 @@ class TabularLearner:
         return SizedModel(candidate, fit(part, candidate))
 
     def predict(self, model: SizedModel, rows: Array) -> Array:
-        return model.fitted.probabilities(self.dataset.rows[rows])
+        return model.classifier.probabilities(self.dataset.rows[rows])
 
     def tune(self, model: str, scores: Array, rows: Array) -> tuple[None, float]:
         return None, log_loss(self.dataset.codes[rows], scores)

@@ -3,7 +3,8 @@ which the same command takes up an interrupted search."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, zip_longest
 from math import prod
@@ -100,12 +101,8 @@ def _read(journal: Path) -> dict[str, Figures]:
     journal.parent.mkdir(parents=True, exist_ok=True)
     if not journal.exists():
         return {}
-    try:
-        stored = json.loads(journal.read_bytes())
-        if stored["format"] == FORMAT:
-            trials: Mapping[str, Figures] = stored["trials"]
-            names = ("loss", "accuracy", "macro_f1")
-            return {key: {n: float(figures[n]) for n in names} for key, figures in trials.items()}
-    except (ValueError, KeyError, TypeError, AttributeError):
-        pass
+    with suppress(ValueError, KeyError, TypeError, AttributeError):
+        if (stored := json.loads(journal.read_bytes()))["format"] == FORMAT:
+            names, trials = ("loss", "accuracy", "macro_f1"), stored["trials"].items()
+            return {key: {name: float(each[name]) for name in names} for key, each in trials}
     raise TocsinError(f"{journal}: it is not a search's journal; move it away to search afresh")

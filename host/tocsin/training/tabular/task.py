@@ -11,7 +11,6 @@ from tocsin.evaluation.tabular import evaluate_tabular
 from tocsin.features.labels import LabelledRows
 from tocsin.metrics import ClassifierScore, LearningPoint
 from tocsin.parallel import parallel_map
-from tocsin.runs import ModelCard
 from tocsin.training.cross_validation import (
     FOLDS,
     CrossValidation,
@@ -26,7 +25,7 @@ from tocsin.training.estimators.registry import (
     can_fit,
     model_names,
 )
-from tocsin.training.job import Trained, TrainingJob
+from tocsin.training.job import Trained, TrainingJob, classifier_card
 from tocsin.training.request import Request
 from tocsin.training.tabular.dataset import Dataset, read_dataset
 from tocsin.training.tabular.fit import Candidate, SizedModel, TabularLearner, epochs_of
@@ -85,7 +84,7 @@ def _train(job: TrainingJob, steps: Steps, usual: Sequence[str]) -> Trained:
         job.progress(f"Fitting {ESTIMATORS[best].title} on every row", 0.7)
         learner = replace(learner, measured_on=every if max_bytes else None)
         last_fits = learner.start_fits([(best, rows) for rows in (every, *subsets)])
-        parts = [(each.rows, each.fitted.fitted.probabilities) for each in found.chosen(models)]
+        parts = [(each.rows, each.fitted.classifier.probabilities) for each in found.chosen(models)]
         evaluation = evaluate_tabular(data, categories, parts, QUICK_TABULAR, job.stage(0.78, 0.93))
         job.progress(f"Fitting {ESTIMATORS[best].title} on every row", 0.93)
         (final, *smaller), kept = last_fits(), found.results[best][0].fitted
@@ -98,22 +97,14 @@ def _train(job: TrainingJob, steps: Steps, usual: Sequence[str]) -> Trained:
         learning_curve=_learning_curve(
             dataset, first.test, [*subsets, first.train], [*smaller, kept]
         ),
-        epochs=epochs_of(kept.fitted),
+        epochs=epochs_of(kept.classifier),
         too_large=tuple(ESTIMATORS[name].title for name in asked if name not in models),
         max_size=max_bytes,
         bytes=final.bytes,
     )
-    card = ModelCard(
-        description=data.description,
-        method=_method(len(splits), len(models), bool(searched), ESTIMATORS[best].title),
-        model=best,
-        features=tuple(data.source.timeline.channels),
-        classes=data.classes,
-        left_out=left_out,
-        target=data.target,
-        categories=categories,
-    )
-    return Trained(card, final.fitted.estimator, dataset.sample(), evaluation, data.times)
+    method = _method(len(splits), len(models), bool(searched), ESTIMATORS[best].title)
+    card = replace(classifier_card(data, best, method, left_out), categories=categories)
+    return Trained(card, final.classifier.estimator, dataset.sample(), evaluation, data.source)
 
 
 def _with_options(steps: Steps, request: Request) -> Steps:
@@ -154,10 +145,10 @@ def _learning_curve(
 ) -> tuple[LearningPoint, ...]:
     points = {
         int(rows.sum()): [
-            dataset.accuracy(model.fitted, each, _CURVE_ROWS) for each in (rows, test)
+            dataset.accuracy(model.classifier, each, _CURVE_ROWS) for each in (rows, test)
         ]
         for rows, model in zip(subsets, models, strict=True)
-        if model.fitted.estimator is not None
+        if model.classifier.estimator is not None
     }
     return tuple(LearningPoint(rows, *accuracies) for rows, accuracies in points.items())
 
