@@ -27,15 +27,9 @@ from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config, FleetSettings, Site
 from tocsin_edge.fleet import receiver
 from tocsin_edge.fleet.link import Link
+from tocsin_edge.runtime.status import read_status
 
 TO_A_PROCESS = 10
-STATUS = {
-    "model": {"version": None, "engine": None},
-    "updates": {"on_trial": False, "shadow": None},
-    "store": {"alarm_writes": 0},
-    **{key: [] for key in ("alarms", "sensors", "heard")},
-    "channels": {},
-}
 
 
 def config_of(name: str, broker: str) -> Config:
@@ -63,8 +57,10 @@ def gateways(names: list[str], broker: str, pipe, turns) -> None:
     receiver.in_child = in_turn
     stop = threading.Event()
     kinds = [Flaky if int(name[1:]) % 10 == 9 else Link for name in names]
+    status = read_status(config_of(names[0], broker))
     links = [
-        kind(config_of(n, broker), lambda: STATUS) for kind, n in zip(kinds, names, strict=True)
+        kind(config_of(name, broker), lambda: status, lambda: None)
+        for kind, name in zip(kinds, names, strict=True)
     ]
     for link in links:
         threading.Thread(target=link.run_until, args=(stop,), daemon=True).start()

@@ -102,14 +102,17 @@ class Contender:
         return took
 
     def mebibytes(self) -> float:
-        return (
-            int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
-            * os.sysconf("SC_PAGESIZE")
-            / 2**20
-        )
+        """Resident memory, over all its processes. A shared page counts in each."""
+        pages = sum(int((path / "statm").read_text().split()[1]) for path in self._processes())
+        return pages * os.sysconf("SC_PAGESIZE") / 2**20
+
+    def _processes(self) -> list[Path]:
+        own = Path("/proc", str(self.process.pid))
+        lists = (path.read_text().split() for path in own.glob("task/*/children"))
+        return [own, *(Path("/proc", child) for children in lists for child in children)]
 
     def cpu_seconds(self) -> float:
-        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        tasks = (task for path in self._processes() for task in path.glob("task/*/schedstat"))
         return sum(int(path.read_text().split()[0]) for path in tasks) / 1e9
 
     def idle_share(self, seconds: int) -> float:
@@ -133,6 +136,11 @@ def running(name: str, rows: list[dict], **time_field: float) -> Iterator[Conten
             contender.settle(**time_field)
             while name == "tocsin" and not (
                 url := control_socket.tell(Path("state"), "status")["page"]["url"]
+            ):
+                time.sleep(0.05)
+            while (
+                name == "tocsin"
+                and "model_version{" not in urlopen(url + "metrics").read().decode()
             ):
                 time.sleep(0.05)
             for page in ("", "status.json", "metrics") * (name == "tocsin"):

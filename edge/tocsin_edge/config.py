@@ -1,5 +1,6 @@
 """gateway.toml. The dataclasses that `Config` reaches are its whole schema."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +14,6 @@ from tocsin_edge.base.schema import Duration, Reader, Size, Tagged
 from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.spec import ModelSpec
-from tocsin_edge.fleet import topics
 from tocsin_edge.inference.engines import Engine
 from tocsin_edge.outputs.base import Output
 from tocsin_edge.outputs.registry import OUTPUTS
@@ -21,6 +21,7 @@ from tocsin_edge.sensors.base import Sensor, SerialPort
 from tocsin_edge.sensors.registry import PROTOCOLS
 
 MAX_CONFIG_BYTES = 1 << 20
+FLEET_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,47}")  # it becomes part of MQTT topics
 
 
 class ClockSource(Enum):
@@ -107,6 +108,10 @@ class Config(Policy):
     updates: UpdateSettings = UpdateSettings()
     fleet: FleetSettings | None = None
 
+    def serial_ports(self) -> list[SerialPort]:
+        modems = [output for output in self.output if isinstance(output, SerialPort)]
+        return [*(sensor.serial_port for sensor in self.sensor), *modems]
+
     def declared_fields(self) -> list[str]:
         return [s.prefix + field for s in self.sensor for field in s.fields() or () if field]
 
@@ -146,10 +151,9 @@ class Config(Policy):
 
     def mistakes(self) -> Iterator[str]:
         yield from super().mistakes()
-        if self.fleet and not topics.NAME.fullmatch(self.gateway.name):
+        if self.fleet and not FLEET_NAME.fullmatch(self.gateway.name):
             yield "in a fleet, gateway.name must be the name that `tocsin fleet add` was given"
-        users = [*self.sensor, *self.output]
-        for port in repeated(str(user.port) for user in users if isinstance(user, SerialPort)):
+        for port in repeated(str(each.port) for each in self.serial_ports()):
             yield f"two devices have the same port, {port}; a bus is one [[sensor]]"
         for name in repeated(output.label for output in self.output):
             yield f"two outputs are called {name!r}; give each a name"
@@ -182,7 +186,7 @@ def read_config(path: Path) -> tuple[Config | None, list[str]]:
 def load_config(path: Path) -> Config:
     config, mistakes = read_config(path)
     if config is None or mistakes:
-        more = f"\n`tocsin-edge check` lists all {len(mistakes)} mistakes" * (len(mistakes) > 1)
+        more = f"\n`tocsin-edge check` lists all {len(mistakes)} mistakes" if mistakes[1:] else ""
         raise TocsinError(f"{path}: {mistakes[0]}{more}")
     return config
 

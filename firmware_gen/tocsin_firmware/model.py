@@ -8,7 +8,7 @@ import numpy as np
 
 from tocsin_edge.base.errors import TocsinError, located, suggest
 from tocsin_edge.base.files import write_atomically
-from tocsin_edge.inference.predictors import Predict
+from tocsin_edge.core import Predict
 from tocsin_firmware import input_rows, ir, passes, storage
 from tocsin_firmware.backends.c.source import c_files
 from tocsin_firmware.errors import CompileError

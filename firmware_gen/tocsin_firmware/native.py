@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tocsin_edge.inference.predictors import Predict, native_engine
+from tocsin_edge.core import Predict
+from tocsin_edge.inference.predictors import native_engine
 from tocsin_firmware import toolchain
 from tocsin_firmware.backends.c import text
 from tocsin_firmware.backends.c.source import entry_point

@@ -15,8 +15,8 @@ def increments(totals, wrap=None):
     """With a restart of the gateway before every reading."""
     counter, found = Counter(wrap), []
     for total in totals:
-        counter = Counter(**json.loads(json.dumps(asdict(counter), allow_nan=False)))
-        found.append(counter.increment(total))
+        counter = Counter(**json.loads(json.dumps(asdict(counter))))
+        found.append(counter.increment(0.0, total))
     return found
 
 

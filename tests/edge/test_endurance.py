@@ -27,9 +27,10 @@ from tests.support.gateways import (
     sabotaged,
     write_config,
 )
+from tocsin import runs
 from tocsin.simulation.station import Station
 from tocsin_edge.config import load_config
-from tocsin_edge.sensors.port import Silence
+from tocsin_edge.sensors.serial_source import Silence
 from tocsin_edge.store.restore import load_state
 
 
@@ -171,7 +172,7 @@ def test_a_broken_model_is_a_fault_and_rules_still_sound(port, river):
     Path(f"state/models/3-{0:016}.tocsin").write_bytes((river / "v1.tocsin").read_bytes()[:-50])
     with gateway() as running:
         sounds(running, port)
-        assert running.raised() == ["high", "model-fault"]
+        eventually(lambda: running.raised() == ["high", "model-fault"])
 
 
 @pytest.mark.parametrize(
@@ -183,7 +184,7 @@ def test_a_native_model_that_crashes_or_hangs_gives_way_to_python(port, river, f
     edge("install", reseal(river, "bad.tocsin", sabotaged(river, fault)))
     with gateway() as running:
         sounds(running, port)
-        assert running.status()["model"]["engine"] == "native"
+        eventually(lambda: running.status()["model"]["engine"] == "native")
         edge("ack", "high")
         port.send(b'{"level_m": 7.125}\n')
         eventually(lambda: "model-fault" in running.raised())
@@ -204,6 +205,53 @@ def test_a_native_model_that_crashes_or_hangs_gives_way_to_python(port, river, f
     assert "python engine" in edge("status")
 
 
+def python_model(river, name, before="", on_each_row=""):
+    """A bundle whose Python form runs these statements as it loads, and at a level of 7.125."""
+    source = runs.load(river / "run")[1].files("python")["model.py"].decode()
+    source += f"""
+import os, time
+{before}
+_sound = predict
+def predict(row):
+    if row[0] == 7.125:
+        {on_each_row or "pass"}
+    return _sound(row)
+"""
+    return reseal(river, name, {"model.py": source.encode()})
+
+
+def test_rules_and_the_models_own_limit_sound_while_it_loads(port, river):
+    write_config(RULE, keys=river, sensors='engine = "python"\n' + JSON_SENSOR)
+    waits = "while os.path.exists('wait'): time.sleep(0.05)"
+    edge("install", python_model(river, "slow.tocsin", before=waits))
+    Path("wait").touch()
+    with gateway() as running:
+        sounds(running, port)
+        assert running.await_changes(2) == [("high", "raised"), ("warning", "raised")]
+        assert running.status()["model"]["version"] is None
+        Path("wait").unlink()
+        running.await_model(1)
+        assert running.raised() == ["high", "warning"]
+
+
+def test_a_rule_sounds_while_the_model_is_busy(port, river):
+    rule = RULE.replace("level_m", "other_m")
+    write_config(rule, keys=river, sensors='engine = "python"\n' + JSON_SENSOR)
+    busy = "open('busy', 'w').close(); time.sleep(600)"
+    edge("install", python_model(river, "busy.tocsin", on_each_row=busy))
+    with gateway() as running:
+        running.await_model(1)
+        running.await_ports()
+        port.send(b'{"level_m": 7.125}\n')
+        eventually(Path("busy").exists)
+        port.send(b'{"other_m": 3.5}\n')
+        assert running.await_changes(3) == [
+            ("warning", "raised"),
+            ("high", "raised"),
+            ("model-fault", "raised"),  # only now is it given up as hung
+        ]
+
+
 def test_windows_and_counters_survive_a_restart_only_if_the_time_away_is_known(port):
     rules = RULE.replace("above = 3.0", 'rise = 2.0\nwithin = "1h"')
     write_config(rules + "[channel.rain_mm]\ncounter = true\n")
@@ -213,7 +261,8 @@ def test_windows_and_counters_survive_a_restart_only_if_the_time_away_is_known(p
         running.await_lines(4)
     assert "level_m          1 m" in edge("status")
     rebooted = (
-        "from tocsin_edge import cli, clocks; clocks.Path.read_text = lambda _: 'new'; cli.main()"
+        "from tocsin_edge import cli; from tocsin_edge.base import clocks; "
+        "clocks.Path.read_text = lambda _: 'new'; cli.main()"
     )
     assert "never read" in run(sys.executable, "-c", rebooted, "status").splitlines()[3]
     write_config(rules + "[channel.level_m]\noffset = 2.0\n")

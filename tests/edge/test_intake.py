@@ -20,7 +20,7 @@ def course(settings, values, every=600, name="level", rules=()):
     intake, used, flags = Intake(Policy({name: settings}, rules)), [], ""
     for at, value in enumerate(values):
         used.append(take(intake, at * every, **{name: value}).get(name))
-        flags += str(int(intake.feeds[name].flag))
+        flags += str(int(intake.inputs[name].flag))
     return used, flags
 
 

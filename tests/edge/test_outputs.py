@@ -15,7 +15,7 @@ from tests.support.gateways import HIGH, LOW, RULE, gateway, write_config
 from tocsin_edge.base.clocks import SystemClock
 from tocsin_edge.base.readings import to_report
 from tocsin_edge.config import load_config
-from tocsin_edge.outputs import delivery as couriers
+from tocsin_edge.outputs import delivery
 from tocsin_edge.runtime import operator_actions
 from tocsin_edge.runtime.state import GatewayState
 from tocsin_edge.sensors.base import Counts
@@ -37,18 +37,19 @@ class Bench:
     def __init__(self, text):
         write_config(text)
         config = load_config(Path("gateway.toml"))
-        self.couriers = [couriers.Courier(output) for output in config.output]
-        self.core = GatewayState(config, SystemClock(), self.offer)
+        self.queues = [delivery.DeliveryQueue(output) for output in config.output]
+        self.state = GatewayState(config, SystemClock(), self.offer)
 
     def offer(self, message, _):
-        for courier in self.couriers * ("drill" not in message):
-            courier.offer(message)
+        if not message.is_drill:
+            for queue in self.queues:
+                queue.offer(message)
 
     def read(self, **fields):
-        self.core.take([to_report(fields)], Counts())
+        self.state.take([to_report(fields)], Counts())
 
     def settle(self):
-        eventually(lambda: not any(courier.status()["waiting"] for courier in self.couriers))
+        eventually(lambda: not any(queue.status().waiting for queue in self.queues))
 
 
 @pytest.fixture
@@ -95,18 +96,18 @@ def test_pins_follow_hazards_with_their_own_polarity(pins):
         return [int(pins.pin(number).state) for number in (17, 18, 19)]
 
     eventually(lambda: pins.pin(18).function == "output" and pins.pin(18).state)
-    bench.core.tick({"storage-fault": "full"})
+    bench.state.tick({"storage-fault": "full"})
     assert levels() == [0, 1, 0]
     bench.read(level_m=4)
-    operator_actions.acknowledge(bench.core, "storage-fault", "me")
+    operator_actions.acknowledge(bench.state, "storage-fault", "me")
     assert levels() == [1, 0, 0]
-    operator_actions.acknowledge(bench.core, "high", "me")
+    operator_actions.acknowledge(bench.state, "high", "me")
     assert levels() == [0, 0, 0]
     bench.read(level_m=6)
     assert levels() == [1, 0, 1]
-    operator_actions.shelve(bench.core, "worse", "me", 60)
+    operator_actions.shelve(bench.state, "worse", "me", 60)
     assert levels() == [0, 0, 0]
-    operator_actions.shelve(bench.core, "worse", "me", 0)
+    operator_actions.shelve(bench.state, "worse", "me", 0)
     assert levels() == [1, 0, 1]
     bench.read(level_m=1)
     assert levels() == [0, 1, 0]
@@ -123,7 +124,7 @@ def test_a_command_gets_awkward_text_as_data():
 
 def test_an_alarm_that_came_and_went_on_the_shelf_is_sent_to_nobody(server):
     bench = Bench(RULE + output("webhook", url=server.url))
-    operator_actions.shelve(bench.core, "high", "me", 60)
+    operator_actions.shelve(bench.state, "high", "me", 60)
     bench.read(level_m=4)
     bench.read(level_m=1)
     bench.settle()
@@ -133,22 +134,22 @@ def test_an_alarm_that_came_and_went_on_the_shelf_is_sent_to_nobody(server):
 def test_a_message_that_is_always_refused_holds_up_no_other_alarm(server):
     server.answer = lambda body: 400 if b"storage" in body else 200
     bench = Bench(RULE + output("webhook", url=server.url))
-    bench.core.tick({"storage-fault": "full"})
-    eventually(lambda: bench.couriers[0].problem)
+    bench.state.tick({"storage-fault": "full"})
+    eventually(lambda: bench.queues[0].problem)
     bench.read(level_m=4)
     eventually(lambda: server.taken)
-    assert bench.couriers[0].problem == "the server answered 400"
+    assert bench.queues[0].problem == "the server answered 400"
 
 
 def test_an_output_that_never_returns_is_shown(monkeypatch, server):
-    monkeypatch.setattr(couriers, "_GRACE_S", -29.9)
+    monkeypatch.setattr(delivery, "_GRACE_S", -29.9)
     release = threading.Event()
     server.answer = lambda _: release.wait() and 200
     bench = Bench(RULE + output("webhook", url=server.url))
     bench.read(level_m=4)
-    eventually(lambda: bench.couriers[0].problem == "it has hung")
+    eventually(lambda: bench.queues[0].problem == "it has hung")
     release.set()
-    eventually(lambda: bench.couriers[0].problem is None)
+    eventually(lambda: bench.queues[0].problem is None)
 
 
 @pytest.mark.parametrize("name", ["high", "बाढी", AWKWARD + "\r\nOK\r\n"])
@@ -161,7 +162,7 @@ def test_sms_reaches_each_number_once_despite_a_failure(name):
             RULE.replace('"high"', json.dumps(name)) + output("sms", port="modem", to=numbers)
         )
         bench.read(level_m=4)
-        assert "+CMS ERROR: 331" in eventually(lambda: bench.couriers[0].problem)
+        assert "+CMS ERROR: 331" in eventually(lambda: bench.queues[0].problem)
         modem.unreachable.clear()
         bench.settle()
     assert [number for number, _ in modem.texts] == ["+15550101", "+15550100"]
@@ -177,11 +178,11 @@ def test_cap_messages_are_valid_and_say_what_happened(server):
         + output("cap", url=server.url, **place)
         + output("cap", name="files", folder="cap")
     )
-    bench.core.tick({"storage-fault": "full"})
+    bench.state.tick({"storage-fault": "full"})
     for level in (4, 1):
         bench.read(level_m=level)
     bench.settle()
-    operator_actions.drill(bench.core, bench.couriers, [], 0)
+    operator_actions.drill(bench.state, bench.queues, [], 0)
     posted = [etree.fromstring(body) for *_, body in server.taken]
     written = [etree.parse(path) for path in Path("cap").iterdir()]
     assert len(written) == 4

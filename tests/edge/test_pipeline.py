@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from tocsin_edge.base.errors import CrashError
 from tocsin_edge.core.channel_settings import ChannelSettings
 from tocsin_edge.core.pipeline import MAX_CHANNELS, Pipeline
 from tocsin_edge.core.policy import AlarmOverride, Policy
@@ -32,7 +33,7 @@ def fears_a_rise(row):
 def pipeline(predict=fears_a_rise, **policy):
     found = Pipeline(Policy(**policy))
     if predict:
-        found.set_model((SPEC, predict))
+        found.set_model(SPEC, predict)
     return found
 
 
@@ -79,26 +80,29 @@ def test_a_sensor_that_never_speaks_is_a_fault_after_its_hold():
     assert step(found, 1031, level=1.0) == ["sensor-fault:wind raised"]
 
 
-def test_a_model_that_fails_is_a_fault_and_stops_nothing_else():
-    broken = pipeline(lambda _: 1 / 0, alarm=(Rule("high", "level", above=3.0),))
-    assert step(broken, 0, level=1.0) == ["model-fault raised"]
+def test_a_model_that_crashes_stops_neither_a_rule_nor_its_own_condition():
+    def crashes(_):
+        raise CrashError("it crashed")
+
+    broken = pipeline(crashes, alarm=(Rule("high", "level", above=3.0),))
+    assert step(broken, 0, level=1.0) == []
     assert step(broken, 1, level=4.0) == ["high raised", "warning raised"]
 
 
 def test_a_swap_keeps_windows_and_alarms():
     found = rising()
-    assert found.set_model((SPEC, fears_a_rise)) == []
+    assert found.set_model(SPEC, fears_a_rise) == []
     assert step(found, 11) == []
     assert found.sounding == [WARNING]
     renamed = replace(SPEC, alarms=(replace(SPEC.alarms[0], name="flood"),))
-    assert [event.id for event in found.set_model((renamed, fears_a_rise))] == [WARNING]
+    assert [event.id for event in found.set_model(renamed, fears_a_rise)] == [WARNING]
     assert step(found, 12) == ["flood raised"]
 
 
 def test_a_restored_alarm_waits_for_its_channel_and_outlives_a_broken_model():
     for found in (pipeline(), pipeline(None)):
         (event,) = found.restore_alarms(rising().dump_alarms(10), None)
-        assert (event.id, event.details["restored"], event.details["probability"]) == (
+        assert (event.id, event.details.restored, event.details.probability) == (
             WARNING,
             True,
             0.9,
@@ -106,7 +110,7 @@ def test_a_restored_alarm_waits_for_its_channel_and_outlives_a_broken_model():
         step(found, 0)
         step(found, 5, wind=1.0)
         assert found.sounding == [WARNING]
-    found.set_model((SPEC, fears_a_rise))
+    found.set_model(SPEC, fears_a_rise)
     assert step(found, 6, level=1.0) == ["warning cleared"]
 
 
@@ -137,7 +141,7 @@ def test_a_model_alarm_records_every_reading_behind_it_with_its_age():
     found = pipeline()
     step(found, 0, level=1.0, wind=7.0)
     (event,) = found.step(10, [("level", 2.0)])
-    ages = {name: (r["value"], r["age_s"]) for name, r in event.details["readings"].items()}
+    ages = {name: (r.value, r.age_s) for name, r in event.details.readings.items()}
     assert ages == {"level": (2.0, 0), "wind": (7.0, 10)}
 
 

@@ -158,7 +158,7 @@ def test_a_swap_under_load_loses_no_reading_and_a_crash_on_trial_rolls_back(port
         assert "version 2 was rolled back: the native engine crashed" in edge("status")
         take(reseal(river, "v3.tocsin", version=3))
         eventually(lambda: running.raised() == ["warning"])
-        assert [c["state"] for c in running.changes("model")] == ["raised", "raised"]
+        assert [c["state"] for c in running.changes("model")] == ["raised"]
 
 
 def test_a_model_that_has_passed_its_trial_is_kept(port, river):
@@ -167,6 +167,7 @@ def test_a_model_that_has_passed_its_trial_is_kept(port, river):
     take(reseal(river, "v2.tocsin", sabotaged(river, "__builtin_trap()"), version=2))
     with gateway() as running:
         running.await_ports()
+        running.await_model(2)
         assert running.status()["updates"]["on_trial"]
         port.send(CALM)
         eventually(lambda: not running.status()["updates"]["on_trial"])
@@ -181,8 +182,7 @@ def test_a_model_that_keeps_taking_the_process_with_it_is_rolled_back(port, rive
     take(reseal(river, "v2.tocsin", version=2))
     for version, killed in [(2, False), (2, True), (2, True), (2, True), (1, False)]:
         with gateway() as running:
-            running.await_ports()
-            assert running.status()["model"]["version"] == version
+            running.await_model(version)
             if killed:
                 running.process.kill()
 
@@ -225,6 +225,7 @@ def test_a_shadow_that_crashes_is_dropped(port, river):
     )
     with gateway() as running:
         running.await_ports()
+        eventually(lambda: "in shadow" in Path("gateway.log").read_text())
         port.send(b'{"level_m": 7.125}\n')
         eventually(lambda: running.raised() == ["warning", "model-fault"])
         status = running.status()

@@ -34,7 +34,7 @@ class Gateway:
     def __init__(self, spec, predict):
         self.spec, self.intake, self.pipeline = spec, Intake(Policy()), Pipeline(Policy())
         self.intake.set_model(spec)
-        self.pipeline.set_model((spec, predict))
+        self.pipeline.set_model(spec, predict)
 
     def step(self, now, report=None):
         spec, pipeline = self.spec, self.pipeline
@@ -48,7 +48,7 @@ class Gateway:
                 for i, c in enumerate(channels)
             ),
             [spec.probability(alarm, pipeline.probabilities) for alarm in spec.alarms],
-            list(pipeline._scores.row),
+            list(pipeline.model.row),
         )
 
     def read(self, data):

@@ -4,34 +4,15 @@ import ctypes
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import TIME_FIELD, Report
-from tocsin_edge.base.times import format_time, parse_time
+from tocsin_edge.base.times import ClockTrust, Moment, format_time, parse_time
 
 _PLAUSIBLE = (1767225600.0, 4102444800.0)  # 2026 to 2100
 _JUMP_S = 120.0
 _TIME_ERROR = 5  # what adjtimex returns until something has synchronised the clock
-
-
-class Moment(NamedTuple):
-    boot: str  # monotonic times compare only within one
-    monotonic: float
-    wall: float
-    trust: str  # "trusted", "untrusted" or "simulated"
-
-    @property
-    def offset(self) -> float:
-        return self.wall - self.monotonic
-
-    def when_was(self, past: "Moment") -> float | None:
-        """On this moment's monotonic clock. None if the time between them is unknown."""
-        if past.boot == self.boot != "" and past.monotonic <= self.monotonic:
-            return past.monotonic
-        if past.trust == self.trust == "trusted" and past.wall <= self.wall:
-            return past.wall - self.offset
-        return None
 
 
 class Clock(Protocol):
@@ -64,7 +45,9 @@ class SystemClock:
         steady = self._has_battery and abs(wall - monotonic - self._first_offset) < _JUMP_S
         synchronised = 0 <= self._adjtimex(ctypes.create_string_buffer(512)) < _TIME_ERROR
         trusted = (steady or synchronised) and _PLAUSIBLE[0] < wall < _PLAUSIBLE[1]
-        return Moment(self._boot, monotonic, wall, "trusted" if trusted else "untrusted")
+        return Moment(
+            self._boot, monotonic, wall, ClockTrust.TRUSTED if trusted else ClockTrust.UNTRUSTED
+        )
 
 
 class ReadingsClock:
@@ -89,4 +72,4 @@ class ReadingsClock:
         return moment
 
     def moment(self) -> Moment:
-        return Moment("", self.now(), self.now(), "simulated")
+        return Moment("", self.now(), self.now(), ClockTrust.SIMULATED)

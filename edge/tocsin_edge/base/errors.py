@@ -10,6 +10,10 @@ class TocsinError(Exception):
     """A fault in the user's input. Its message names the file, the place and the remedy."""
 
 
+class CrashError(TocsinError):
+    """A child process crashed or hung."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The remedy for an unknown name: the nearest known one, or else the list."""
     names = list(known)

@@ -1,82 +1,89 @@
-"""Runs work in a child process, so that its crashes, hangs and memory stay out of the gateway."""
+"""Child processes, which keep crashes, hangs and memory out of the gateway."""
 
-import marshal
 import os
-import select
+import pickle
 import signal
+import socket
 import sys
-import time
-import warnings
+import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from tocsin_edge.base.errors import TocsinError, describe
-from tocsin_edge.runtime.watchdog import CRASH_SIGNALS
+from tocsin_edge.base.errors import CrashError, TocsinError, describe
 
-
-class CrashError(TocsinError):
-    """The work crashed or hung."""
+T = TypeVar("T")
 
 
-def in_child(work: Callable[[], Any], limit: float) -> Any:
-    """Its result, which must be plain data. A user error is raised again here."""
-    ours, theirs = os.pipe()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # the child takes no thread's lock
-        child = os.fork()
-    if not child:
+class Child:
+    """A process that runs one function of a module, which talks to us on its descriptor 0."""
+
+    def __init__(self, main: Callable[[], None]) -> None:
+        self._socket, theirs = socket.socketpair()
+        has_threads = threading.active_count() > 1
+        with theirs:
+            self._pid = os.fork()
+            if not self._pid:
+                try:
+                    self._socket.close()
+                    _become(main, theirs.fileno(), has_threads)
+                finally:
+                    os._exit(0)
+
+    def ask(self, request: bytes, size: int, timeout: float) -> bytes:
+        """Send the request, and return the next `size` bytes. It may be silent for `timeout`."""
+        answer = bytearray()
         try:
-            _serve(work, theirs)
-        finally:
-            os._exit(0)
-    os.close(theirs)
-    try:
-        passed, answer = marshal.loads(_read_all(ours, time.monotonic() + limit))
-    except EOFError:
-        raise CrashError("it crashed") from None
-    finally:
-        os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
-        os.close(ours)
-    if not passed:
-        raise TocsinError(answer)
+            self._socket.settimeout(timeout)
+            if request:
+                self._socket.sendall(request)
+            while len(answer) < size:
+                if not (piece := self._socket.recv(size - len(answer))):
+                    raise CrashError("it crashed")
+                answer += piece
+        except TimeoutError:
+            raise CrashError("it hung") from None
+        except OSError:
+            raise CrashError("it crashed") from None
+        return bytes(answer)
+
+    def close(self) -> None:
+        os.kill(self._pid, signal.SIGKILL)
+        os.waitpid(self._pid, 0)
+        self._socket.close()
+
+
+def _become(main: Callable[[], None], connection: int, has_threads: bool) -> None:
+    # A signal to the whole group must not look like a crash. The parent ends its children.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
+    with suppress(OSError):  # if a model is too large for the board, it is this process that dies
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    nothing = os.open(os.devnull, os.O_WRONLY)
+    for source, target in ((connection, 0), (nothing, 1), (nothing, 2)):
+        os.dup2(source, target)
+    if has_threads:  # one of them may have held a lock, so start a new interpreter
+        start = f"import sys; sys.path = {sys.path!r}; import {main.__module__} as m"
+        with suppress(OSError):  # under QEMU's user mode there is no starting one
+            os.execv(sys.executable, [sys.executable, "-IS", "-c", f"{start}; m.{main.__name__}()"])
+    main()
+
+
+def in_child(work: Callable[[], T], timeout: float) -> T:
+    """Return the result of `work`, which must be picklable. Its errors become `TocsinError`s."""
+    with closing(Child(_work)) as child:
+        size = int.from_bytes(child.ask(pickle.dumps(work), 8, timeout))
+        answer: T | TocsinError = pickle.loads(child.ask(b"", size, timeout))
+    if isinstance(answer, TocsinError):
+        raise answer
     return answer
 
 
-def _serve(work: Callable[[], Any], pipe: int) -> None:
-    for number in (*CRASH_SIGNALS, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
+def _work() -> None:
     os.nice(10)
-    with suppress(OSError):  # if a model is too large for the board, it is this process that dies
-        Path("/proc/self/oom_score_adj").write_text("1000")
-    _forget_unfinished_imports()
-    # Let go of ports and locks. The numbers stay taken, as loaded libraries are known by them.
-    nothing = os.open(os.devnull, os.O_RDWR)
-    with suppress(OSError):
-        for descriptor in set(map(int, os.listdir("/dev/fd"))) - {pipe}:  # noqa: PTH208
-            os.dup2(nothing, descriptor)
-    try:
-        answer = (True, work())
-    except Exception as error:
-        answer = (False, describe(error) or repr(error))
-    with os.fdopen(pipe, "wb") as file:
-        file.write(marshal.dumps(answer))
-
-
-def _forget_unfinished_imports() -> None:
-    """Another thread may have been importing. It is not in the child, and never will finish."""
-    getattr(sys.modules["_frozen_importlib"], "_module_locks", {}).clear()
-    for name, module in list(sys.modules.items()):
-        if getattr(getattr(module, "__spec__", None), "_initializing", False):
-            del sys.modules[name]
-
-
-def _read_all(pipe: int, deadline: float) -> bytes:
-    pieces: list[bytes] = []
-    while select.select([pipe], [], [], max(deadline - time.monotonic(), 0))[0]:
-        if not (piece := os.read(pipe, 1 << 16)):
-            return b"".join(pieces)
-        pieces.append(piece)
-    raise CrashError("it hung")
+    with socket.socket(fileno=0) as parent:
+        try:
+            answer = pickle.dumps(pickle.load(parent.makefile("rb"))())
+        except Exception as error:
+            answer = pickle.dumps(TocsinError(describe(error) or repr(error)))
+        parent.sendall(len(answer).to_bytes(8) + answer)

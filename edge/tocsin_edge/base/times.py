@@ -2,6 +2,8 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from typing import NamedTuple
 
 from tocsin_edge.base.errors import TocsinError, located
 
@@ -12,6 +14,33 @@ _PART = re.compile(r"\s*(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FIRST_EPOCH_TIME = 1e8  # early in 1973
 _LAST_TIME = 253402300799  # the end of the year 9999
+
+
+class ClockTrust(StrEnum):
+    TRUSTED = "trusted"
+    UNTRUSTED = "untrusted"
+    SIMULATED = "simulated"
+
+
+class Moment(NamedTuple):
+    """One instant, by the monotonic clock and by the calendar."""
+
+    boot: str  # monotonic times compare only within one
+    monotonic: float
+    wall: float
+    trust: ClockTrust
+
+    @property
+    def offset(self) -> float:
+        return self.wall - self.monotonic
+
+    def when_was(self, past: "Moment") -> float | None:
+        """On this moment's monotonic clock. None if the time between them is unknown."""
+        if past.boot == self.boot != "" and past.monotonic <= self.monotonic:
+            return past.monotonic
+        if past.trust == self.trust == ClockTrust.TRUSTED and past.wall <= self.wall:
+            return past.wall - self.offset
+        return None
 
 
 def parse_duration(text: str) -> float:
@@ -35,6 +64,11 @@ def format_duration(seconds: float) -> str:
         if count >= (2 if unit == "d" else 1) and count.is_integer():
             return f"{count:.0f}{unit}"
     return f"{seconds:.10g}s"
+
+
+def format_roughly(seconds: float) -> str:
+    unit = 3600 if seconds >= 7200 else 60 if seconds >= 120 else 1
+    return format_duration(round(seconds / unit) * unit)
 
 
 def parse_time(stamp: str | float) -> float:

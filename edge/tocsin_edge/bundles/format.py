@@ -9,20 +9,24 @@ fetch only the parts that it needs; the first line then numbers those. Nothing i
 believed before its signature has been checked.
 """
 
+from __future__ import annotations
+
 import hashlib
 import json
 import re
 import zlib
+from base64 import b64decode
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-
-from securesystemslib import exceptions
-from securesystemslib.dsse import Envelope
-from securesystemslib.signer import Key, Signer
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.schema import Reader, encode_sparse
-from tocsin_edge.bundles.manifest import KINDS, Part, Signed
+from tocsin_edge.bundles.manifest import KINDS, Bundle, Part, Signed
+
+if TYPE_CHECKING:  # it is slow to import, and `known_manifest` must be quick
+    from securesystemslib.dsse import Envelope
+    from securesystemslib.signer import Key, Signer
 
 FORMAT = 1
 MAX_BUNDLE_BYTES = 256 << 20
@@ -31,26 +35,8 @@ MAX_VERSION = 2**53
 _MAGIC = b"tocsin-bundle "
 _FIRST_LINE = re.compile(rb"tocsin-bundle ([1-9]\d{0,8})(?: (\d{1,2}(?:,\d{1,2}){0,99}))?\n")
 _MAX_ENVELOPE_BYTES = 4 << 20
-_MAX_UNPACKED_BYTES = 1 << 30
 _PAYLOAD_TYPE = f"application/vnd.tocsin.manifest.v{FORMAT}+json"
 _COPY_AGAIN = "copy it again from the host"
-
-
-@dataclass(frozen=True)
-class Bundle:
-    manifest: Signed
-    signer: str  # the public key, in hex
-    digest: str  # of the head, so the same whichever parts are there
-    packed: Mapping[str, memoryview]
-
-    def part(self, name: str) -> bytes:
-        if name not in self.packed:
-            raise TocsinError(f"the bundle holds no {name}")
-        unpacker = zlib.decompressobj()
-        content = unpacker.decompress(self.packed[name], _MAX_UNPACKED_BYTES)
-        if not unpacker.eof:
-            raise TocsinError(f"{name} unpacks to over 1 GiB")
-        return content
 
 
 def check_size(size: int) -> None:
@@ -59,6 +45,8 @@ def check_size(size: int) -> None:
 
 
 def seal(manifest: Signed, parts: Mapping[str, bytes], signer: Signer) -> bytes:
+    from securesystemslib.dsse import Envelope
+
     packed = {name: zlib.compress(content, 9) for name, content in parts.items()}
     listed = tuple(Part(name, len(p), hashlib.sha256(p).hexdigest()) for name, p in packed.items())
     fields = encode_sparse(replace(manifest, parts=listed))
@@ -72,7 +60,7 @@ def verify(content: bytes, keys: Sequence[Key], head_only: bool = False) -> Bund
     line, numbers, body = _split(content)
     envelope = _envelope(line)
     signer = _signer(envelope, keys)
-    manifest = _manifest(envelope)
+    manifest = _manifest(envelope.payload)
     check_size(sum(part.size for part in manifest.parts))
     held = [
         p for n, p in enumerate(manifest.parts) if not head_only and (not numbers or n in numbers)
@@ -80,10 +68,18 @@ def verify(content: bytes, keys: Sequence[Key], head_only: bool = False) -> Bund
     return Bundle(manifest, signer, hashlib.sha256(_head(line)).hexdigest(), _parts(held, body))
 
 
+def known_manifest(content: bytes, digest: str) -> Signed:
+    """The manifest of a bundle that had this digest when its signature was checked."""
+    line = _split(content)[0]
+    if not hashlib.sha256(_head(line)).hexdigest().startswith(digest):
+        raise _altered()
+    return _manifest(b64decode(json.loads(line)["payload"]))
+
+
 def take_apart(content: bytes) -> tuple[Signed, bytes, Mapping[str, memoryview]]:
     """The manifest, head and parts, for sending. The signature is the receiver's to check."""
     line, _, body = _split(content)
-    manifest = _manifest(_envelope(line))
+    manifest = _manifest(_envelope(line).payload)
     return manifest, _head(line), _parts(manifest.parts, body)
 
 
@@ -128,6 +124,8 @@ def _altered() -> TocsinError:
 
 
 def _envelope(line: bytes) -> Envelope:
+    from securesystemslib.dsse import Envelope
+
     try:
         envelope = Envelope.from_dict(json.loads(line))
         # Base64 and JSON can spell one value in many ways; only ours is taken.
@@ -140,6 +138,8 @@ def _envelope(line: bytes) -> Envelope:
 
 
 def _signer(envelope: Envelope, keys: Sequence[Key]) -> str:
+    from securesystemslib.exceptions import VerificationError
+
     key = next((key for key in keys if key.keyid in envelope.signatures), None)
     if key is None:
         raise TocsinError(
@@ -148,15 +148,15 @@ def _signer(envelope: Envelope, keys: Sequence[Key]) -> str:
         )
     try:
         envelope.verify([key], threshold=1)
-    except exceptions.VerificationError:
+    except VerificationError:
         raise _altered() from None
     return str(key.keyval["public"])
 
 
-def _manifest(envelope: Envelope) -> Signed:
+def _manifest(payload: bytes) -> Signed:
     reader = Reader()
     try:
-        fields = json.loads(envelope.payload)
+        fields = json.loads(payload)
         if fields["kind"] not in KINDS:
             raise _needs_newer(f"bundles of the kind {fields['kind']!r}")
         manifest = reader.read(KINDS[fields["kind"]], fields)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.bundles.format import Bundle, check_size, verify
+from tocsin_edge.bundles.format import check_size, verify
 from tocsin_edge.bundles.keys import public_key, read_public_key
 from tocsin_edge.bundles.ledger import ROLLED_BACK, Ledger, Trust, entry_for
 from tocsin_edge.bundles.loading import self_test
-from tocsin_edge.bundles.manifest import Manifest, Scoring
+from tocsin_edge.bundles.manifest import Bundle, Manifest, Scoring
 from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config
 
@@ -84,7 +84,7 @@ def _outcome(ledger: Ledger, bundle: Bundle) -> str | None:
 
 
 def _self_test(bundle: Bundle, config: Config) -> str:
-    tested = self_test(lambda: bundle, config.gateway.engine, {})
+    tested = self_test(bundle, config.gateway.engine, {})
     if tested.crashed:
         raise TocsinError(f"the model failed its self-test ({tested.problems[-1]})")
     return tested.engine.value

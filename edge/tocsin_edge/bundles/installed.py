@@ -1,21 +1,37 @@
-"""Loads what is installed. A stored bundle's signature is checked again at every load."""
+"""Loads what is installed. A stored bundle's signature is checked again at every load.
+
+That is done in a child process, since the code for it would add a third to a gateway's memory.
+"""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 from tocsin_edge.base.errors import TocsinError, describe, located
+from tocsin_edge.base.processes import in_child
 from tocsin_edge.bundles.ledger import InstalledModel, Ledger
-from tocsin_edge.bundles.loading import LoadedModel, self_test
-from tocsin_edge.bundles.manifest import Grader, Manifest
+from tocsin_edge.bundles.loading import TestedModel, self_test
+from tocsin_edge.bundles.manifest import Grader, Manifest, Signed
 from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config, Site
-from tocsin_edge.inference.predictors import Predict
-
-if TYPE_CHECKING:
-    from tocsin_edge.bundles.format import Bundle
+from tocsin_edge.core import Predict
+from tocsin_edge.core.portable.spec import ModelSpec
+from tocsin_edge.inference.model_process import LOAD_TIMEOUT_S, ModelProcess
 
 Failures = Mapping[str, Mapping[str, str]]  # for each file, each engine that failed and how
+
+_SPEC_TIMEOUT_S = 3.0
+
+
+@dataclass(frozen=True)
+class LoadedModel(TestedModel):
+    manifest: Manifest
+    entry: InstalledModel
+    fallback_reason: str | None  # why the engine is not the one that was asked for
+
+    def start_process(self) -> ModelProcess:
+        return ModelProcess(self.engine, self.code, *self.manifest.shape)
 
 
 def load_entry(
@@ -23,14 +39,14 @@ def load_entry(
 ) -> tuple[LoadedModel, list[str]]:
     """The model, and the crashes that it has had on better engines."""
     site, failed = config.gateway, failures.get(entry.file, {})
-    with located(ModelStorage(site.state_dir).folder / entry.file):
-        proven = self_test(partial(_verified, site, ledger, entry), site.engine, failed)
-        assert isinstance(proven.manifest, Manifest)
-        if mismatches := config.mismatches(proven.manifest.spec):
-            raise TocsinError(mismatches[0])
-    return proven.load(site.engine, entry), proven.problems if proven.crashed else [
-        *failed.values()
-    ]
+    tested = _tested(site, ledger, entry, failed)
+    assert isinstance(tested.manifest, Manifest)
+    if mismatches := config.mismatches(tested.manifest.spec):
+        raise TocsinError(f"{ModelStorage(site.state_dir).folder / entry.file}: {mismatches[0]}")
+    why = "; ".join(tested.problems) or "no library suits this machine"
+    fallback = None if tested.engine is site.engine else why
+    model = LoadedModel(**vars(tested), entry=entry, fallback_reason=fallback)
+    return model, tested.problems if tested.crashed else [*failed.values()]
 
 
 def load_installed(
@@ -52,18 +68,38 @@ def load_installed(
     return model, "; ".join(problems) or None
 
 
+def installed_spec(config: Config) -> ModelSpec | None:
+    """What the installed model says of its channels, at once and with none of its code run.
+
+    Rules need it from the first reading: it may be the model that says which gauge is a counter.
+    """
+    with suppress(TocsinError, OSError):
+        for entry in ModelStorage(config.gateway.state_dir).read().models[:1]:
+            manifest = in_child(partial(_known_manifest, config.gateway, entry), _SPEC_TIMEOUT_S)
+            if isinstance(manifest, Manifest) and not config.mismatches(manifest.spec):
+                return manifest.spec
+    return None
+
+
 def load_grader(config: Config) -> tuple[Grader, Predict]:
-    site, shelf = config.gateway, ModelStorage(config.gateway.state_dir)
-    ledger = shelf.read()
+    ledger = ModelStorage(config.gateway.state_dir).read()
     if ledger.grader is None:
         raise TocsinError("no damage model is installed; install one with `tocsin-edge install`")
-    with located(shelf.folder / ledger.grader.file):
-        proven = self_test(partial(_verified, site, ledger, ledger.grader), site.engine, {})
-    assert isinstance(proven.manifest, Grader)
-    return proven.manifest, proven.predictor()
+    tested = _tested(config.gateway, ledger, ledger.grader, {})
+    assert isinstance(tested.manifest, Grader)
+    return tested.manifest, tested.predictor()
 
 
-def _verified(site: Site, ledger: Ledger, entry: InstalledModel) -> "Bundle":
+def _tested(
+    site: Site, ledger: Ledger, entry: InstalledModel, failed: Mapping[str, str]
+) -> TestedModel:
+    with located(ModelStorage(site.state_dir).folder / entry.file):
+        return in_child(partial(_verify_and_test, site, ledger, entry, failed), 2 * LOAD_TIMEOUT_S)
+
+
+def _verify_and_test(
+    site: Site, ledger: Ledger, entry: InstalledModel, failed: Mapping[str, str]
+) -> TestedModel:
     from tocsin_edge.bundles.format import verify
     from tocsin_edge.bundles.keys import public_key, read_public_key
 
@@ -72,4 +108,11 @@ def _verified(site: Site, ledger: Ledger, entry: InstalledModel) -> "Bundle":
     bundle = verify((ModelStorage(site.state_dir).folder / entry.file).read_bytes(), keys)
     if not bundle.digest.startswith(entry.digest):
         raise TocsinError("it is not the bundle that was installed; install that again")
-    return bundle
+    return self_test(bundle, site.engine, failed)
+
+
+def _known_manifest(site: Site, entry: InstalledModel) -> Signed:
+    from tocsin_edge.bundles.format import known_manifest
+
+    content = (ModelStorage(site.state_dir).folder / entry.file).read_bytes()
+    return known_manifest(content, entry.digest)

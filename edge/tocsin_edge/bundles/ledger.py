@@ -73,6 +73,11 @@ class Ledger:
         others = (self.shadow.entry if self.shadow else None, self.grader)
         return [*self.models, *(entry for entry in others if entry)]
 
+    @property
+    def on_trial(self) -> InstalledModel | None:
+        """The model in use, if it is. With nothing to go back to, there is no trial."""
+        return self.models[0] if len(self.models) > 1 and self.models[0].on_trial else None
+
     def standing(self) -> dict[str, str]:
         """The outcomes, less those of models that a newer one has replaced."""
         current = [e.digest for e in self.entries if e not in self.models[1:]]

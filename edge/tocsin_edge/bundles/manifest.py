@@ -1,12 +1,16 @@
 """What a bundle says of itself. Reading this takes none of the signature code's memory."""
 
+import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.core.portable.spec import ModelSpec
 
 ONNX_PART = "model.onnx"  # only on request
 PYTHON_PART = "model.py"
 SELF_TEST_PART = "self-test.f32"  # rows of little-endian float32: the inputs, then the answers
+_MAX_UNPACKED_BYTES = 1 << 30
 
 
 def native_part(architecture: str) -> str:
@@ -82,6 +86,23 @@ class Rekey(Signed):
 
     keys: tuple[str, ...]
     kind: str = "keys"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Signed
+    signer: str  # the public key, in hex
+    digest: str  # of the head, so the same whichever parts are there
+    packed: Mapping[str, memoryview]
+
+    def part(self, name: str) -> bytes:
+        if name not in self.packed:
+            raise TocsinError(f"the bundle holds no {name}")
+        unpacker = zlib.decompressobj()
+        content = unpacker.decompress(self.packed[name], _MAX_UNPACKED_BYTES)
+        if not unpacker.eof:
+            raise TocsinError(f"{name} unpacks to over 1 GiB")
+        return content
 
 
 KINDS: dict[str, type[Signed]] = {

@@ -1,52 +1,40 @@
 """Runs a new model beside the one in use, on the same readings, and counts where they differ."""
 
-from collections.abc import Iterable
+from collections import deque
 from dataclasses import replace
-from typing import Any
 
 from tocsin_edge.bundles.ledger import Shadow
-from tocsin_edge.bundles.loading import LoadedModel
-from tocsin_edge.core.pipeline import MODEL_FAULT, Pipeline
-from tocsin_edge.core.policy import Policy
-from tocsin_edge.core.portable.alarms import Source
-
-Heard = tuple[float, list[tuple[str, float]], frozenset[str]]  # and the model alarms then raised
-
-
-def model_alarms(pipeline: Pipeline) -> frozenset[str]:
-    return frozenset(
-        w.id.name for w in pipeline.monitors if w.id.source is Source.MODEL and w.alarm.active
-    )
+from tocsin_edge.core.model_stage import Query
+from tocsin_edge.core.pipeline import Pipeline
+from tocsin_edge.core.portable.spec import ModelSpec
+from tocsin_edge.inference.model_process import ModelProcess
 
 
 class ShadowRun:
     def __init__(
-        self, tally: Shadow, model: LoadedModel, policy: Policy, history: dict[str, Any]
+        self, tally: Shadow, spec: ModelSpec, process: ModelProcess, live: Pipeline
     ) -> None:
-        """`history` is the live pipeline's, dumped at the time 0."""
-        self.tally = tally
-        self._pipeline = Pipeline(policy)
-        self._pipeline.set_model((model.manifest.spec, model.predict))
-        self._pipeline.restore_history(history, 0.0)
+        self.tally, self.process = tally, process
+        self._pipeline = Pipeline(live.policy)
+        self._pipeline.set_model(spec, process.predict)
+        self._pipeline.restore_history(live.dump_history(0.0), 0.0)
+        self._waiting: deque[tuple[Query, bool]] = deque(maxlen=50_000)
         self._last: float | None = None
 
-    @property
-    def fault(self) -> str | None:
-        return self._pipeline.faults.get(MODEL_FAULT)
+    def note(self, query: Query, live_alarm: bool) -> None:
+        self._waiting.append((query._replace(row=[]), live_alarm))
 
-    def follow(self, moments: Iterable[Heard]) -> None:
+    def catch_up(self) -> None:
         """Its time runs with the readings: a shadow that saw none has shown nothing."""
-        left, compared, disagreed = (
-            self.tally.seconds_left,
-            self.tally.compared,
-            self.tally.disagreed,
-        )
-        for now, readings, live in moments:
-            self._pipeline.step(now, readings)
-            compared += 1
-            disagreed += bool(live) != bool(model_alarms(self._pipeline))
-            left -= now - (now if self._last is None else self._last)
-            self._last = now
+        tally, model = self.tally, self._pipeline.model
+        left, count, disagreed = tally.seconds_left, len(self._waiting), tally.disagreed
+        for _ in range(count):
+            query, live_alarm = self._waiting.popleft()
+            self._pipeline.step(query.now, query.readings)
+            disagreed += live_alarm != bool(model and model.active())
+            if self._last is not None:
+                left -= query.now - self._last
+            self._last = query.now
         self.tally = replace(
-            self.tally, seconds_left=max(left, 0.0), compared=compared, disagreed=disagreed
+            tally, seconds_left=max(left, 0.0), compared=tally.compared + count, disagreed=disagreed
         )

@@ -36,14 +36,12 @@ def check(path: Path) -> CheckResult:
     model, fault = load_installed(config)
     spec = model.manifest.spec if model else None
     core = GatewayState(config, ReadingsClock(), lambda *_: None)
-    core.set_model(model, None)
+    core.set_model(spec)
     found.mistakes += [fault] if fault else []
     found.mistakes += [*(config.conflicts(spec) if spec else ()), *_machine(config)]
     _supplies(config, spec, found)
     _outputs(config, core, found)
-    for user in (*config.sensor, *config.output):
-        if isinstance(user, SerialPort) and (trouble := _port_trouble(user)):
-            found.notes.append(trouble)
+    found.notes += filter(None, map(_port_trouble, config.serial_ports()))
     if not config.gateway.trusted_keys:
         found.notes.append("trusted_keys is empty, so no model can be installed")
     return found
@@ -104,9 +102,10 @@ def _outputs(config: Config, core: GatewayState, found: CheckResult) -> None:
         for pattern in output.alarms:
             alone = Output(type="", alarms=(pattern,))
             if not any(alone.follows(w.id.name, w.id.source, w.severity) for w in monitors):
-                (found.mistakes if core.model else found.notes).append(
+                until = "" if core.pipeline.model else " until a model brings it"
+                (found.notes if until else found.mistakes).append(
                     f"the output {output.label!r} follows {pattern!r}, which is no alarm"
-                    f"{'' if core.model else ' until a model brings it'}; {suggest(pattern, names)}"
+                    f"{until}; {suggest(pattern, names)}"
                 )
 
 

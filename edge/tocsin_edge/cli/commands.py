@@ -49,11 +49,11 @@ def check(args: Namespace) -> None:
 
     found = check(args.config)
     lines = [f"mistake: {m}" for m in found.mistakes] + [f"note: {note}" for note in found.notes]
-    _report(
-        args, vars(found), "\n".join(lines + [f"{args.config} is sound."] * (not found.mistakes))
-    )
+    if not found.mistakes:
+        lines.append(f"{args.config} is sound.")
+    _report(args, vars(found), "\n".join(lines))
     if count := len(found.mistakes):
-        raise TocsinError(f"{args.config} has {count} mistake{'s' * (count > 1)}")
+        raise TocsinError(f"{args.config} has {count} mistake{'s' if count > 1 else ''}")
 
 
 def probe(args: Namespace) -> None:
@@ -91,22 +91,19 @@ def probe(args: Namespace) -> None:
 
 def status(args: Namespace) -> None:
     """show the model, alarms, sensors, channels and outputs"""
+    from tocsin_edge.base.schema import encode_sparse
     from tocsin_edge.cli.status_text import render
-    from tocsin_edge.runtime.control_socket import ask
+    from tocsin_edge.runtime.status import read_status
 
-    config = _config(args)
-    if not (found := ask(config.gateway.state_dir, "status")):
-        from tocsin_edge.runtime.status import when_stopped
-
-        found = when_stopped(config)
-    _report(args, found, render(found))
+    found = read_status(_config(args))
+    _report(args, encode_sparse(found), render(found))
 
 
 def ack(args: Namespace) -> None:
     """acknowledge one raised alarm, which silences its siren"""
     done = _operate(args, "ack", clear=args.clear)
     blind = " What it watches is missing, so it stays raised until that returns or you add --clear."
-    _report(args, done, f"{args.alarm} is {done['state']}." + blind * done["blind"])
+    _report(args, done, f"{args.alarm} is {done['state']}." + (blind if done["blind"] else ""))
 
 
 def shelve(args: Namespace) -> None:
@@ -136,11 +133,13 @@ def drill(args: Namespace) -> None:
 
 def export(args: Namespace) -> None:
     """write the stored readings as a CSV that `tocsin train` reads"""
+    from tocsin_edge.runtime.control_socket import ask
     from tocsin_edge.store.export import export
 
     step = duration_option("--step", args.step) if args.step else 0.0
-    done = export(_config(args), args.output, step, args.raw, args.alarms)
-    notes = [f"{done.untrusted} have times from an untrusted clock."] * bool(done.untrusted)
+    ask((config := _config(args)).gateway.state_dir, "flush")
+    done = export(config, args.output, step, args.raw, args.alarms)
+    notes = [f"{done.untrusted} have times from an untrusted clock."] if done.untrusted else []
     if done.left_out:
         notes.append(
             f"Left out as garbled names (--raw keeps them): {', '.join(done.left_out[:9])}."
@@ -175,7 +174,7 @@ def install(args: Namespace) -> None:
         done = install(content, config, fields_heard(config), shadow)
     verb = "was already" if done.already_there else "is"
     model = f"Model version {done.version} {verb} {done.outcome}; it passed its self-test"
-    order = f"The order was {'already ' * done.already_there}taken: {done.outcome}."
+    order = f"The order was {'already ' if done.already_there else ''}taken: {done.outcome}."
     _report(args, vars(done), f"{model} ({done.engine} engine)." if done.engine else order)
 
 
@@ -183,8 +182,8 @@ def rollback(args: Namespace) -> None:
     """go back to the model before, or drop one that is in shadow"""
     from tocsin_edge.bundles.storage import ModelStorage
 
-    shelf = ModelStorage(_config(args).gateway.state_dir)
-    version = shelf.change(lambda ledger: ledger.rolling_back("by an operator")).models[0].version
+    storage = ModelStorage(_config(args).gateway.state_dir)
+    version = storage.change(lambda ledger: ledger.rolling_back("by an operator")).models[0].version
     _report(args, {"version": version}, f"Model version {version} is in use.")
 
 

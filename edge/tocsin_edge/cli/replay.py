@@ -33,8 +33,9 @@ def replay(path: Path, config: Config) -> Iterator[dict[str, Any]]:
         config, columns = _for_record(config, table, [*inputs, *(r.channel for r in config.alarm)])
         changes: list[dict[str, Any]] = []
         clock, counts = ReadingsClock(), Counts()
-        core = GatewayState(config, clock, lambda message, _: changes.append(dict(message)))
-        core.set_model(model, None)
+        core = GatewayState(config, clock, lambda message, _: changes.append(message.to_json()))
+        if model:
+            core.set_model(model.manifest.spec, model.predictor())
         for row in table.rows(names := [TIME_FIELD, *columns]):
             cells = dict(zip(names, row, strict=True))
             try:

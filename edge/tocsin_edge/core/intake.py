@@ -46,8 +46,8 @@ class ChannelInput:
             taken.notes.append((self.channel.name, raw, self.flag))
         if value is not None:
             taken.readings.append((self.channel.name, value))
-            for feed in self.derived:
-                feed.take(now, value, None, taken)
+            for each in self.derived:
+                each.take(now, value, None, taken)
 
     def _value(self, now: float, raw: float, unit: str | None) -> tuple[float | None, Flag]:
         settings, value, beyond = self.settings, raw, False
@@ -57,11 +57,9 @@ class ChannelInput:
             self.wrong_unit = None if same_unit(unit, wanted) else mismatch
         if (unit and self.wrong_unit) or raw in settings.invalid:
             return None, Flag.FAIL
-        silence, self.heard = now - self.heard, now
+        self.heard = now
         if self.channel.counter:
-            increment = self.counter.increment(raw)
-            # What gathered during an outage did not all fall just now.
-            if increment is None or (silence > self.channel.hold and not settings.on_change):
+            if (increment := self.counter.increment(now, raw)) is None:
                 return None, Flag.MISSING
             value = increment
         if settings.converts:
@@ -75,37 +73,38 @@ class ChannelInput:
 class Intake:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self.feeds: dict[str, ChannelInput] = {}
+        self.inputs: dict[str, ChannelInput] = {}
         self._dry_at = -inf
         self.set_model(None)
 
     def set_model(self, spec: ModelSpec | None) -> None:
-        policy, feeds = self.policy, {}
+        policy, inputs = self.policy, {}
         for name in policy.needed(spec):
             channel = policy.resolve(name, spec)
-            feeds[name] = feed = self.feeds.get(name) or ChannelInput(
+            inputs[name] = each = self.inputs.get(name) or ChannelInput(
                 policy.settings(name), channel
             )
-            feed.channel, feed.derived = channel, []
-            feed.checks.low_is_hazard = policy.low_is_hazard(name, spec)
-        self.feeds = feeds
+            each.channel, each.derived = channel, []
+            each.counter.outage = inf if each.settings.on_change else channel.hold
+            each.checks.low_is_hazard = policy.low_is_hazard(name, spec)
+        self.inputs = inputs
         # A channel with a source takes nothing from a field that happens to have its name.
-        self._routes: dict[str, list[ChannelInput]] = {name: [] for name in feeds}
-        for name, feed in feeds.items():
+        self._routes: dict[str, list[ChannelInput]] = {name: [] for name in inputs}
+        for name, each in inputs.items():
             if parent := policy.parent(name):
-                feeds[parent].derived.append(feed)
+                inputs[parent].derived.append(each)
             else:
-                self._routes.setdefault(feed.settings.source or name, []).append(feed)
+                self._routes.setdefault(each.settings.source or name, []).append(each)
 
     def take(self, now: float, report: Report) -> Taken:
         taken = Taken([], [])
         for reading in report.readings:
-            feeds = self._routes.get(reading[0])
-            if feeds is None:
+            inputs = self._routes.get(reading[0])
+            if inputs is None:
                 taken.readings.append(reading)
                 continue
-            for feed in feeds:
-                feed.take(now, reading[1], report.units.get(reading[0]), taken)
+            for each in inputs:
+                each.take(now, reading[1], report.units.get(reading[0]), taken)
         return taken
 
     def idle(self, now: float) -> Taken:
@@ -113,17 +112,19 @@ class Intake:
         if now < self._dry_at:
             return Taken([], [])
         self._dry_at = now + _DRY_EVERY_S
-        quiet = (f for f in self.feeds.values() if now - f.heard >= _DRY_EVERY_S)
+        quiet = (f for f in self.inputs.values() if now - f.heard >= _DRY_EVERY_S)
         return Taken([(f.channel.name, 0.0) for f in quiet if f.settings.on_change], [])
 
     def troubles(self) -> dict[str, str]:
-        return {name: trouble for name, feed in self.feeds.items() if (trouble := feed.trouble)}
+        return {name: trouble for name, each in self.inputs.items() if (trouble := each.trouble)}
 
     def dump(self, now: float) -> dict[str, Any]:
-        counting = {name: feed for name, feed in self.feeds.items() if feed.channel.counter}
-        return {name: [feed.heard - now, asdict(feed.counter)] for name, feed in counting.items()}
+        counting = {name: each for name, each in self.inputs.items() if each.channel.counter}
+        return {name: [each.heard - now, asdict(each.counter)] for name, each in counting.items()}
 
     def load(self, dumped: Mapping[str, Any], then: float) -> None:
-        for name in dumped.keys() & self.feeds.keys():
+        for name in dumped.keys() & self.inputs.keys():
             heard, counter = dumped[name]
-            self.feeds[name].heard, self.feeds[name].counter = then + heard, Counter(**counter)
+            each = self.inputs[name]
+            each.heard = then + heard
+            each.counter = Counter(**counter | {"heard": each.heard, "outage": each.counter.outage})

@@ -1,17 +1,16 @@
-"""Each kind of alarm: what makes demands on it, and how it explains itself."""
+"""Rules and faults as alarms: what makes demands on each, and how it explains itself."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from math import inf, nan
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from math import inf
 from typing import Any
 
-from tocsin_edge.base.times import format_time
 from tocsin_edge.core.annunciator import Annunciator
-from tocsin_edge.core.policy import AlarmOverride
+from tocsin_edge.core.messages import AlarmDetails, AlarmEvent, LastReading
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Demand, Severity, Source
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.history import History
-from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec
+from tocsin_edge.core.portable.liveness import Liveness
 from tocsin_edge.core.rules import Rule
 from tocsin_edge.core.windows import Window
 
@@ -21,49 +20,49 @@ EVENT_OFF_DELAY_S = 600.0  # an event lasts an instant; its alarm must last long
 _OFF, _ON, _UNKNOWN = Demand.OFF, Demand.ON, Demand.UNKNOWN
 
 
-@dataclass(frozen=True)
-class AlarmEvent:
-    id: AlarmId
-    change: Change
-    severity: Severity
-    details: Mapping[str, Any] = field(default_factory=dict)
-
-    def to_json(self, time: float) -> dict[str, Any]:
-        return {
-            "time": format_time(time),
-            "alarm": self.id.name,
-            "state": self.change.value,
-            "source": self.id.source.value,
-            "severity": self.severity.value,
-            **self.details,
-        }
-
-
 class Monitor:
-    """By itself, an alarm that has outlived its model: only an operator can clear it."""
+    """One alarm and its cause. This base has no cause: it stands for an alarm that has outlived
+    its model, which only an operator can clear."""
 
     def __init__(self, id: AlarmId, alarm: Annunciator, severity: Severity) -> None:
         self.id, self.alarm, self.severity = id, alarm, severity
-        self.cause: Mapping[str, Any] = {}  # its explanation when it was raised
-        self.since = inf  # when the watching began, for those that need to know
+        self.cause = AlarmDetails()  # its explanation when it was raised
 
     def demand(self, now: float) -> Demand:
         return _UNKNOWN
 
-    def explain(self, now: float) -> dict[str, Any]:
-        return {}
+    def explain(self, now: float) -> AlarmDetails:
+        return AlarmDetails()
+
+    def step(self, now: float, demand: Demand) -> Sequence[AlarmEvent]:
+        alarm = self.alarm
+        if demand is alarm.demand and now < alarm.due:
+            return ()
+        return self.events(now, alarm.step(now, demand))
 
     def events(self, now: float, changes: Sequence[Change], **more: Any) -> list[AlarmEvent]:
-        details = self.explain(now) if changes else {}
+        """`more` adds to their `AlarmDetails`."""
+        if not changes:
+            return []
+        details = self.explain(now)
         if Change.RAISED in changes or Change.SUPPRESSED in changes:
             self.cause = details
-        return [AlarmEvent(self.id, change, self.severity, details | more) for change in changes]
+        if more:
+            details = replace(details, **more)
+        return [AlarmEvent(self.id, change, self.severity, details) for change in changes]
+
+    def take_over(self, old: "Monitor") -> None:
+        """Carry on from the same alarm under other settings."""
+        self.alarm.take_over(old.alarm)
+        self.cause = old.cause
 
 
 class RuleMonitor(Monitor):
     def __init__(self, rule: Rule, history: History, window: Window | None) -> None:
         on_events = history.channel.kind is ChannelKind.EVENT
-        off_delay = EVENT_OFF_DELAY_S * on_events if rule.off_delay is None else rule.off_delay
+        off_delay = rule.off_delay
+        if off_delay is None:
+            off_delay = EVENT_OFF_DELAY_S if on_events else 0.0
         alarm = Annunciator(rule.on_delay, off_delay, rule.latch, on_events)
         super().__init__(AlarmId(Source.RULE, rule.name), alarm, rule.severity)
         self._rule, self._history, self._window = rule, history, window
@@ -79,79 +78,35 @@ class RuleMonitor(Monitor):
         low, high = self._limits[self.alarm.sounding]
         return _OFF if low < value < high else self._on
 
-    def explain(self, now: float) -> dict[str, Any]:
-        measure = "total" if self._rule.rise is None else "rise"
-        measured = {measure: self._window.value} if self._window else {}
-        return measured | _readings([self._history], now)
-
-
-@dataclass
-class Scores:
-    """The model's last input and answer."""
-
-    row: Sequence[float] = ()
-    probabilities: Sequence[float] = ()
-
-
-class ModelMonitor(Monitor):
-    def __init__(
-        self,
-        spec: ModelSpec,
-        settings: ModelAlarm,
-        override: AlarmOverride,
-        histories: Mapping[str, History],
-        scores: Scores,
-    ) -> None:
-        on_events = any(
-            histories[name].channel.kind is ChannelKind.EVENT for name in settings.watches
-        )
-        alarm = Annunciator(settings.on_delay, settings.off_delay, override.latch, on_events)
-        severity = override.severity or Severity(settings.severity)
-        super().__init__(AlarmId(Source.MODEL, settings.name), alarm, severity)
-        lowered = settings.probability - override.deadband
-        self._settings = (
-            settings,
-            replace(settings, probability=lowered) if lowered > 0 else settings,
-        )
-        self._spec, self._scores = spec, scores
-        self._watched = [histories[name] for name in settings.watches]
-        names = [*settings.watches, *(channel.name for channel in spec.inputs.channels)]
-        self._inputs = [histories[name] for name in dict.fromkeys(names)]
-
-    def demand(self, now: float) -> Demand:
-        blind = False
-        for history in self._watched:
-            blind |= history.is_missing(now)
-        settings, scores = self._settings[self.alarm.sounding], self._scores
-        return self._spec.demand(settings, scores.row, scores.probabilities, blind)
-
-    def explain(self, now: float) -> dict[str, Any]:
-        scores = self._scores.probabilities
-        probability = self._spec.probability(self._settings[0], scores) if scores else nan
-        shown = round(probability, 4) if probability == probability else None
-        return {"probability": shown, **_readings(self._inputs, now)}
+    def explain(self, now: float) -> AlarmDetails:
+        readings = last_readings([self._history], now)
+        if not self._window:
+            return AlarmDetails(readings=readings)
+        if self._rule.rise is None:
+            return AlarmDetails(total=self._window.value, readings=readings)
+        return AlarmDetails(rise=self._window.value, readings=readings)
 
 
 class SensorMonitor(Monitor):
+    """A channel's sensor fault. `troubles` says why one that does report cannot be believed."""
+
     def __init__(self, history: History, troubles: Mapping[str, str]) -> None:
         self._name = history.channel.name
         fault = AlarmId(Source.FAULT, f"sensor-fault:{self._name}")
         super().__init__(fault, Annunciator(), Severity.ADVISORY)
-        self._history, self._troubles = history, troubles
+        self._history, self._troubles, self._liveness = history, troubles, Liveness(history)
 
     def demand(self, now: float) -> Demand:
-        if now < self.since:
-            self.since = now
-        if self._name in self._troubles:
-            return _ON
-        if not self._history.is_missing(now):
-            return _OFF
-        return _ON if now - self.since > self._history.channel.longest_silence else _UNKNOWN
+        return _ON if self._name in self._troubles else self._liveness.demand(now)
 
-    def explain(self, now: float) -> dict[str, Any]:
+    def explain(self, now: float) -> AlarmDetails:
         silent = "no usable reading has come" if self._history.is_missing(now) else None
-        reason = self._troubles.get(self._name, silent)
-        return {"channel": self._name} | ({"reason": reason} if reason else {})
+        return AlarmDetails(channel=self._name, reason=self._troubles.get(self._name, silent))
+
+    def take_over(self, old: Monitor) -> None:
+        super().take_over(old)
+        if isinstance(old, SensorMonitor):
+            self._liveness.since = old._liveness.since
 
 
 class FaultMonitor(Monitor):
@@ -165,19 +120,15 @@ class FaultMonitor(Monitor):
         reason = self._faults.get(self._name, "")
         return _OFF if reason is None else _ON if reason else _UNKNOWN
 
-    def explain(self, now: float) -> dict[str, Any]:
-        return {"reason": reason} if (reason := self._faults.get(self._name)) else {}
+    def explain(self, now: float) -> AlarmDetails:
+        return AlarmDetails(reason=self._faults.get(self._name) or None)
 
 
-def _readings(histories: Sequence[History], now: float) -> dict[str, Any]:
+def last_readings(histories: Iterable[History], now: float) -> dict[str, LastReading]:
     return {
-        "readings": {
-            history.channel.name: {
-                "value": history.last,
-                "age_s": round(now - history.last_time, 3),
-                "quality": history.quality(now).value,
-            }
-            for history in histories
-            if history.last_time > -inf
-        }
+        each.channel.name: LastReading(
+            each.last, round(max(now - each.last_time, 0.0), 3), each.quality(now)
+        )
+        for each in histories
+        if each.last_time > -inf
     }

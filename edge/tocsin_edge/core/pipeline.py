@@ -4,21 +4,19 @@
 I/O and has no clock; each call gives it the time.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from math import inf, nan
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from math import inf
 from typing import Any
 
-from tocsin_edge.base.errors import TocsinError, suggest
+from tocsin_edge.base.errors import CrashError, TocsinError, suggest
+from tocsin_edge.base.schema import decode
+from tocsin_edge.core import Predict
 from tocsin_edge.core.annunciator import Annunciator
-from tocsin_edge.core.monitors import (
-    AlarmEvent,
-    FaultMonitor,
-    ModelMonitor,
-    Monitor,
-    RuleMonitor,
-    Scores,
-    SensorMonitor,
-)
+from tocsin_edge.core.messages import AlarmDetails, AlarmEvent
+from tocsin_edge.core.model_stage import ModelStage, Query
+from tocsin_edge.core.monitors import FaultMonitor, Monitor, RuleMonitor, SensorMonitor
 from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
 from tocsin_edge.core.portable.history import History
@@ -29,29 +27,31 @@ MAX_CHANNELS = 256  # beyond those that the model and the config name
 MAX_NAME = 64
 MODEL_FAULT = "model-fault"
 
-Predict = Callable[[Sequence[float]], Sequence[float]]
-
 
 class Pipeline:
     def __init__(self, policy: Policy, faults: Mapping[str, float] | None = None) -> None:
         """`faults`: the name and on-delay of each that the caller will report in `self.faults`."""
         self.policy = policy
-        self.spec: ModelSpec | None = None
+        self.model: ModelStage | None = None
         self.histories: dict[str, History] = {}
         self.monitors: list[Monitor] = []
-        self.faults: dict[str, str | None] = {}
+        self.faults: dict[str, str | None] = {MODEL_FAULT: None}
         self.troubles: dict[str, str] = {}  # why a channel that does report cannot be believed
         self._fault_delays = {MODEL_FAULT: 0.0, **(faults or {})}
         self._windows = {r.name: Window(r.within, not r.rise) for r in policy.alarm if r.within}
         self._windows_of: dict[str, list[Window]] = {}
         for rule in (rule for rule in policy.alarm if rule.within):
             self._windows_of.setdefault(rule.channel, []).append(self._windows[rule.name])
-        self._scores = Scores()
-        self.set_model(None)
+        self._predict: Predict | None = None
+        self._arrange(None)
+
+    @property
+    def spec(self) -> ModelSpec | None:
+        return self.model.spec if self.model else None
 
     @property
     def probabilities(self) -> Sequence[float]:
-        return self._scores.probabilities
+        return self.model.probabilities if self.model else ()
 
     @property
     def sounding(self) -> list[AlarmId]:
@@ -64,46 +64,43 @@ class Pipeline:
         raise TocsinError(f"no alarm is called {name!r:.80}; {remedy}")
 
     def set_model(
-        self, model: tuple[ModelSpec, Predict] | None, fault: str | None = None
+        self, spec: ModelSpec | None, predict: Predict | None = None, fault: str | None = None
     ) -> list[AlarmEvent]:
         """Swap the model, keeping windows and alarms. `fault` says why a better one is not used."""
-        policy, histories = self.policy, self.histories
-        self.spec = model[0] if model else None
-        self._load_fault = self.faults[MODEL_FAULT] = fault
-        self.failure: str | None = None  # the last time that this model gave no answer
-        self.scored = False
-        needed = policy.needed(self.spec)
+        self._predict, self.faults[MODEL_FAULT] = predict, fault
+        if self.model and spec == self.model.spec:
+            self.model.row = []  # score it again
+            return []
+        return self._arrange(spec)
+
+    def _arrange(self, spec: ModelSpec | None) -> list[AlarmEvent]:
+        policy, histories, needed = self.policy, self.histories, self.policy.needed(spec)
         self._room = MAX_CHANNELS + len(needed)
         for name in needed:
-            self._track(name)
-        monitors: list[Monitor] = [
+            self._track(name, spec)
+        self.model = ModelStage(spec, policy, histories) if spec else None
+        self._rules = [
             RuleMonitor(rule, histories[rule.channel], self._windows.get(rule.name))
             for rule in policy.alarm
         ]
-        self._scores = scores = Scores()
-        if model:
-            spec, self._predict = model
-            self._features = spec.inputs.bind(histories)
-            scores.probabilities = [nan] * len(spec.classes)
-            monitors += [
-                ModelMonitor(spec, alarm, policy.override(alarm.name), histories, scores)
-                for alarm in policy.model_alarms(spec)
-            ]
-        monitors += [SensorMonitor(histories[name], self.troubles) for name in needed]
-        monitors += [FaultMonitor(*named, self.faults) for named in self._fault_delays.items()]
-        before, self.monitors = {monitor.id: monitor for monitor in self.monitors}, monitors
-        for monitor in monitors:
+        self._faults: list[Monitor] = [SensorMonitor(histories[n], self.troubles) for n in needed]
+        self._faults += [FaultMonitor(*named, self.faults) for named in self._fault_delays.items()]
+        before = {monitor.id: monitor for monitor in self.monitors}
+        self.monitors = [*self._rules, *(self.model.monitors if self.model else ()), *self._faults]
+        for monitor in self.monitors:
             if old := before.pop(monitor.id, None):
-                monitor.alarm.take_over(old.alarm)
-                monitor.cause, monitor.since = old.cause, old.since
+                monitor.take_over(old)
         return self._orphans(before.values())
 
     def step(self, now: float, readings: Iterable[tuple[str, float]] = ()) -> list[AlarmEvent]:
         """Take the readings made at `now`, or none to let time pass. Time never goes back."""
-        return self.apply_rules(now, readings) + self.apply_model(now)
+        events = self.apply_rules(now, readings)
+        if self.model:
+            events += self.score(self.model.observe(now))
+        return events + self.apply_faults(now)
 
     def apply_rules(self, now: float, readings: Iterable[tuple[str, float]]) -> list[AlarmEvent]:
-        """The first half of a step. What it raises need not wait for the model."""
+        """The first part of a step. What it raises need not wait for the model."""
         histories, windows = self.histories, self._windows_of
         for name, value in readings:
             if history := histories.get(name) or self._newcomer(name):
@@ -111,18 +108,31 @@ class Pipeline:
             if name in windows:
                 for window in windows[name]:
                     window.add(now, value)
-        return _judge(self.monitors[: len(self.policy.alarm)], now)
+        return _judge(self._rules, now)
 
-    def apply_model(self, now: float) -> list[AlarmEvent]:
-        """The second half: the model's alarms, and faults."""
-        if self.spec:
-            self._score(self.spec, now)
-        return _judge(self.monitors[len(self.policy.alarm) :], now)
+    def score(self, query: Query) -> list[AlarmEvent]:
+        """The second part, for a caller that can wait for the model."""
+        assert self.model
+        if query.row == self.model.row:  # missing features are the one `nan`, which lists match
+            return self.model.answer(query, None)
+        output = self.model.no_output
+        if self._predict and not query.is_empty:
+            with suppress(CrashError):  # its supervisor raises the fault
+                output = self._predict(query.row)
+        return self.model.answer(query, output)
+
+    def apply_faults(self, now: float) -> list[AlarmEvent]:
+        return _judge(self._faults, now)
 
     def dump_alarms(self, now: float) -> list[dict[str, Any]]:
         untouched = Annunciator().dump(now)
         return [
-            {"id": monitor.id, "severity": monitor.severity, "cause": monitor.cause, **state}
+            {
+                "id": monitor.id,
+                "severity": monitor.severity,
+                "cause": monitor.cause.to_json(),
+                **state,
+            }
             for monitor in self.monitors
             if (state := monitor.alarm.dump(now)) != untouched
         ]
@@ -134,15 +144,16 @@ class Pipeline:
             id = AlarmId(Source(state["id"][0]), str(state["id"][1]))
             monitor = known.get(id) or Monitor(id, Annunciator(), Severity(state["severity"]))
             monitor.alarm.load(state, then)
-            monitor.cause = dict(state["cause"])
-            unknown += [monitor] * (id not in known)
+            monitor.cause = decode(AlarmDetails, state["cause"], skip_unknown=True)
+            if id not in known:
+                unknown.append(monitor)
         cleared = self._orphans(unknown)
         return [
             AlarmEvent(
                 monitor.id,
                 Change.RAISED if monitor.alarm.shelved_until is None else Change.SUPPRESSED,
                 monitor.severity,
-                {**monitor.cause, "restored": True, "acknowledged": monitor.alarm.acknowledged},
+                replace(monitor.cause, restored=True, acknowledged=monitor.alarm.acknowledged),
             )
             for monitor in self.monitors
             if monitor.alarm.sounding
@@ -157,37 +168,24 @@ class Pipeline:
 
     def restore_history(self, dumped: Mapping[str, Any], then: float) -> None:
         for name, (kind, state) in dumped["channels"].items():
-            if (history := self._track(name)).channel.kind.value == kind:
+            if (history := self._track(name, self.spec)).channel.kind.value == kind:
                 history.load(state, then)
-                self._track(name)
+                self._track(name, self.spec)
         for name in dumped["windows"].keys() & self._windows.keys():
             self._windows[name].load(dumped["windows"][name], then)
-
-    def _score(self, spec: ModelSpec, now: float) -> None:
-        row, scores = self._features(now), self._scores
-        if row == scores.row:  # every missing feature is the one `nan` object, which lists match
-            return
-        scores.row, self.faults[MODEL_FAULT] = row, self._load_fault
-        output: Sequence[float] = [nan] * spec.output_width
-        if row[0] is not nan or row.count(nan) < len(row):
-            try:
-                output, self.scored = self._predict(row), True
-            except Exception as error:  # rules, and the model's own condition, must still sound
-                self.faults[MODEL_FAULT] = self.failure = f"the model failed: {error!r}"
-        scores.probabilities = spec.probabilities(row, output)
 
     def _newcomer(self, name: str) -> History | None:
         """Garbled names must not fill memory."""
         fits = len(self.histories) < self._room and len(name) <= MAX_NAME and name.isprintable()
-        return self._track(name) if fits else None
+        return self._track(name, self.spec) if fits else None
 
-    def _track(self, name: str) -> History:
-        channel = self.policy.resolve(name, self.spec)
+    def _track(self, name: str, spec: ModelSpec | None) -> History:
+        channel = self.policy.resolve(name, spec)
         history = self.histories.get(name)
         if history is None or history.channel.kind is not channel.kind:
             history = self.histories[name] = History(channel)
-        if self.spec:
-            history.configure(channel, self.spec.inputs.step, self.spec.inputs.span(name))
+        if spec:
+            history.configure(channel, spec.inputs.step, spec.inputs.span(name))
         return history
 
     def _orphans(self, monitors: Iterable[Monitor]) -> list[AlarmEvent]:
@@ -198,15 +196,15 @@ class Pipeline:
                 self.monitors.append(kept := Monitor(old.id, old.alarm, old.severity))
                 kept.cause = old.cause
             else:
-                why = {"reason": "it was removed"}
+                why = AlarmDetails(reason="it was removed")
                 cleared.append(AlarmEvent(old.id, Change.CLEARED, old.severity, why))
         return cleared
 
 
 def _judge(monitors: Iterable[Monitor], now: float) -> list[AlarmEvent]:
-    events = []
+    events: list[AlarmEvent] = []
     for monitor in monitors:
         alarm, demand = monitor.alarm, monitor.demand(now)
         if demand is not alarm.demand or now >= alarm.due:
-            events += monitor.events(now, alarm.step(now, demand))
+            events += monitor.step(now, demand)
     return events

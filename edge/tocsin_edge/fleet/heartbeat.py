@@ -6,7 +6,6 @@ for good. All that is newer goes in `Details`, which travels in the message's us
 
 import json
 from dataclasses import dataclass, field
-from typing import Any
 
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -14,6 +13,7 @@ from paho.mqtt.properties import Properties
 from tocsin_edge.base.schema import decode, encode_sparse
 from tocsin_edge.fleet.client import properties
 from tocsin_edge.fleet.topics import FORMAT, STATUS_LIFE_S, Cursor
+from tocsin_edge.status import Status
 
 _DETAILS = "details"
 _MAX_PROPERTY = 65535
@@ -74,23 +74,23 @@ def unpack(payload: bytes, sent_with: Properties | None) -> Heartbeat:
 
 
 def from_status(
-    status: dict[str, Any], every_s: float, outcomes: dict[str, str], refusals: dict[str, str]
+    status: Status, every_s: float, outcomes: dict[str, str], refusals: dict[str, str]
 ) -> Heartbeat:
     return Heartbeat(
         FORMAT,
         every_s,
-        status["model"]["version"],
-        status["model"]["engine"],
-        status["updates"]["on_trial"],
-        status["updates"]["shadow"],
+        status.model.version,
+        status.model.engine,
+        status.updates.on_trial,
+        vars(status.updates.shadow) if status.updates.shadow else None,
         tuple(
-            Raised(a["alarm"], a["source"], a["severity"], a["acknowledged"], a.get("reason"))
-            for a in status["alarms"]
+            Raised(a.alarm, a.source, a.severity, bool(a.acknowledged), a.reason)
+            for a in status.alarms
         ),
-        {name: (c["kind"], c["quality"]) for name, c in status["channels"].items()},
-        tuple(sensor["name"] for sensor in status["sensors"] if not sensor["connected"]),
+        {name: (c.kind.value, c.quality) for name, c in status.channels.items()},
+        tuple(sensor.name for sensor in status.sensors if not sensor.connected),
         outcomes,
         refusals,
         Cursor(),
-        Details({n: c["value"] for n, c in status["channels"].items() if c["value"] is not None}),
+        Details({n: c.value for n, c in status.channels.items() if c.value is not None}),
     )

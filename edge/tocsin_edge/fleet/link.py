@@ -20,6 +20,7 @@ from tocsin_edge.fleet import outbox, topics
 from tocsin_edge.fleet.client import new_client
 from tocsin_edge.fleet.heartbeat import from_status, pack
 from tocsin_edge.fleet.receiver import Receiver
+from tocsin_edge.status import Status
 from tocsin_edge.store.restore import database_path
 
 log = logging.getLogger(__name__)
@@ -31,12 +32,16 @@ _CONNECTED = ("", b"")
 
 
 class Link:
-    def __init__(self, config: Config, status: Callable[[], dict[str, Any]]) -> None:
+    def __init__(
+        self, config: Config, status: Callable[[], Status], news: Callable[[], object]
+    ) -> None:
+        """`news` changes whenever an alarm or the model does, and is cheap to ask."""
         assert config.fleet
         self._config, self._settings, self._status = config, config.fleet, status
         self._name, self._store = config.gateway.name, database_path(config.gateway)
-        self._receiver = Receiver(config, lambda: status()["heard"])
+        self._receiver = Receiver(config, lambda: status().heard)
         self._storage = ModelStorage(config.gateway.state_dir)
+        self._news = news
         self._inbox: Queue[tuple[str, bytes]] = Queue(256)
         self._subscribed: set[str] = set()
         self._last_news: object = None
@@ -125,16 +130,16 @@ class Link:
 
     def _beat(self, client: Client) -> None:
         """On time, and at once when something that the host cares about has changed."""
-        status, every = self._status(), self._settings.heartbeat
+        every = self._settings.heartbeat
         if (stamp := self._storage.stamp()) != self._outcomes[0]:
             with suppress(TocsinError):
                 standing = self._storage.read().standing().items()
                 self._outcomes = stamp, {digest[:16]: outcome for digest, outcome in standing}
         refusals = {offer.push: why for offer, why in self._receiver.refusals.items()}
-        beat = from_status(status, every, self._outcomes[1], refusals)
-        news = (beat.alarms, beat.outcomes, refusals, beat.version, status["store"]["alarm_writes"])
+        news = (self._news(), self._outcomes[1], refusals)
         if news == self._last_news and time.monotonic() < self._beat_at:
             return
         self._last_news, self._beat_at = news, time.monotonic() + every
+        beat = from_status(self._status(), every, self._outcomes[1], refusals)
         payload, properties = pack(replace(beat, latest=outbox.latest(self._store)))
         client.publish(topics.of(self._name, "status"), payload, retain=True, properties=properties)

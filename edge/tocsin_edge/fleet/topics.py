@@ -10,13 +10,11 @@ Everything can be lost or sent twice, since whoever lacks something asks again. 
 trusted with models, which are signed, nor with records, which stay in the gateway's store.
 """
 
-import re
 from dataclasses import dataclass
 
 FORMAT = 1
 CHUNK_BYTES = 16384
 LARGEST_PACKET = 1 << 20
-NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,47}")
 # The broker counts this down, which tells a heartbeat's age with no trust in anyone's clock.
 STATUS_LIFE_S = 1_000_000_000
 

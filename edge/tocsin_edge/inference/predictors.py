@@ -9,7 +9,7 @@ import os
 import struct
 from collections.abc import Callable, Sequence
 
-Predict = Callable[[Sequence[float]], Sequence[float]]
+from tocsin_edge.core import Predict
 
 
 def load(engine: str, code: bytes, inputs: int, outputs: int) -> Predict:

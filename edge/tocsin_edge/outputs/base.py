@@ -1,24 +1,24 @@
 """What every `[[output]]` has: which alarms it follows, and how it is handed them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any, ClassVar, Protocol
+from typing import ClassVar, Protocol
 
 from tocsin_edge.base.schema import Duration
-from tocsin_edge.core.portable.alarms import Severity, Source
-
-Message = Mapping[str, Any]  # an alarm change, as `tocsin-edge run` prints it
+from tocsin_edge.base.times import ClockTrust, format_time
+from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.portable.alarms import Change, Severity, Source
 
 
 class Sender(Protocol):
-    def send(self, message: Message) -> None:
+    def send(self, message: AlarmMessage) -> None:
         """Any exception means that it should be tried again."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Output:
-    STATES: ClassVar[frozenset[str]] = frozenset({"raised", "cleared", "acknowledged", "shelved"})
+    CHANGES: ClassVar = {Change.RAISED, Change.CLEARED, Change.ACKNOWLEDGED, Change.SHELVED}
 
     type: str
     name: str = ""
@@ -45,9 +45,9 @@ class Output:
         ranks = list(Severity)
         return ranks.index(Severity(severity)) >= ranks.index(self.severity)
 
-    def wants(self, message: Message) -> bool:
+    def wants(self, message: AlarmMessage) -> bool:
         # A restored alarm is sent again, as the restart may have cut its first sending short.
-        return message["state"] in self.STATES and not message.get("acknowledged")
+        return message.change in self.CHANGES and not message.details.acknowledged
 
     def open(self) -> Sender:
         raise NotImplementedError
@@ -61,12 +61,14 @@ class Output:
         yield from ()
 
 
-def headline(message: Message) -> str:
+def headline(message: AlarmMessage) -> str:
     """One line for people."""
-    drill = "DRILL, NOT REAL. " * bool(message.get("drill"))
-    head = f"{drill}{message['gateway']}: {message['alarm']} {message['state'].upper()}"
-    readings = list(message.get("readings", {}).items())[:3]
-    why = [message["reason"]] if "reason" in message else []
-    why += [f"{name} {reading['value']:g}" for name, reading in readings]
-    when = "" if "clock" in message else f" at {message['time'][:16].replace('T', ' ')} UTC"
-    return head + when + (f" ({', '.join(why)})" if why else "")
+    details = message.details
+    text = f"{message.gateway}: {message.alarm.name} {message.change.upper()}"
+    if message.trust is not ClockTrust.UNTRUSTED:
+        text += f" at {format_time(message.time)[:16].replace('T', ' ')} UTC"
+    why = [details.reason] if details.reason else []
+    why += [f"{name} {last.value:g}" for name, last in (details.readings or {}).items()][:3]
+    if why:
+        text += f" ({', '.join(why)})"
+    return f"DRILL, NOT REAL. {text}" if message.is_drill else text

@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import ClassVar
 
 from tocsin_edge.base.files import write_atomically
-from tocsin_edge.outputs.base import Message, Output, Sender, headline
+from tocsin_edge.base.times import ClockTrust, format_time
+from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.portable.alarms import Change, Source
+from tocsin_edge.outputs.base import Output, Sender, headline
 from tocsin_edge.outputs.webhook import post, request_mistakes
 
 _NAMESPACE = "urn:oasis:names:tc:emergency:cap:1.2"
@@ -20,7 +23,7 @@ Fields = list[tuple[str, "str | Fields | None"]]
 
 @dataclass(frozen=True, kw_only=True)
 class CapOutput(Output):
-    STATES: ClassVar[frozenset[str]] = frozenset({"raised", "cleared"})
+    CHANGES: ClassVar = {Change.RAISED, Change.CLEARED}
 
     folder: Path | None = None
     url: str | None = None
@@ -55,50 +58,52 @@ class _Alerts:
         self._settings = settings
         self._references: dict[str, str] = {}
 
-    def send(self, message: Message) -> None:
+    def send(self, message: AlarmMessage) -> None:
         settings = self._settings
-        gateway = re.sub(r"[^\w.@-]", "_", message["gateway"])
-        identifier, sender = f"{gateway}-{message['id']}", settings.sender or gateway
-        sent = message["time"][:19] + "-00:00"  # CAP forbids both "Z" and "+00:00"
-        earlier = self._references.get(message["alarm"])
+        gateway = re.sub(r"[^\w.@-]", "_", message.gateway)
+        identifier, sender = f"{gateway}-{message.id}", settings.sender or gateway
+        sent = format_time(message.time)[:19] + "-00:00"  # CAP forbids both "Z" and "+00:00"
+        earlier = self._references.get(message.alarm.name)
         document = _document(self._alert(message, identifier, sender, sent, earlier))
         if settings.folder:
             settings.folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(settings.folder / f"tocsin-{message['id']}.xml", document)
+            write_atomically(settings.folder / f"tocsin-{message.id}.xml", document)
             _prune(settings.folder)
         if settings.url:
             headers = {"Content-Type": "application/cap+xml", **settings.headers}
             post(settings.url, document, headers, settings.timeout)
-        self._references[message["alarm"]] = f"{sender},{identifier},{sent}"
-        if message["state"] == "cleared":
-            del self._references[message["alarm"]]
+        self._references[message.alarm.name] = f"{sender},{identifier},{sent}"
+        if message.change is Change.CLEARED:
+            del self._references[message.alarm.name]
 
     def _alert(
-        self, message: Message, identifier: str, sender: str, sent: str, earlier: str | None
+        self, message: AlarmMessage, identifier: str, sender: str, sent: str, earlier: str | None
     ) -> Fields:
-        settings, raised = self._settings, message["state"] == "raised"
+        settings, raised = self._settings, message.change is Change.RAISED
         # Cleared with a reason means by hand or by a config change: nobody has seen the water fall.
-        all_clear = not raised and "reason" not in message
+        all_clear = not raised and not message.details.reason
         kind = "Cancel" if not raised and not all_clear else "Update" if earlier else "Alert"
-        observed = message["source"] != "model" or message.get("probability") == 1
-        likely = "Likely" if (message.get("probability") or 0) > 0.5 else "Possible"
-        facts = {name: f"{r['value']:g}" for name, r in message.get("readings", {}).items()}
-        facts |= {"clock": message["clock"]} if "clock" in message else {}
+        observed = message.alarm.source is not Source.MODEL or message.details.probability == 1
+        likely = "Likely" if (message.details.probability or 0) > 0.5 else "Possible"
+        facts = {name: f"{r.value:g}" for name, r in (message.details.readings or {}).items()}
+        if message.trust is ClockTrust.UNTRUSTED:
+            facts["clock"] = message.trust
         circle = settings.circle and "{:.6f},{:.6f} {:g}".format(*settings.circle)
-        area: Fields = [("areaDesc", settings.area or message["gateway"]), ("circle", circle)]
+        area: Fields = [("areaDesc", settings.area or message.gateway), ("circle", circle)]
         info: Fields = [
             ("category", settings.category),
-            ("event", settings.event or message["alarm"]),
+            ("event", settings.event or message.alarm.name),
             ("responseType", "AllClear" if all_clear else None),
             ("urgency", ("Immediate" if observed else "Expected") if raised else "Past"),
-            ("severity", _SEVERITIES[message["severity"]]),
+            ("severity", _SEVERITIES[message.severity]),
             ("certainty", "Observed" if observed else likely),
             ("headline", headline(message)[:160]),
-            ("instruction", settings.instruction if raised and "drill" not in message else None),
-            *(("parameter", [("valueName", k), ("value", v)]) for k, v in facts.items()),
-            ("area", area),
+            ("instruction", settings.instruction if raised and not message.is_drill else None),
         ]
-        status = {"drill": "Exercise", "fault": "System"}.get(message["source"], "Actual")
+        for name, value in facts.items():
+            info.append(("parameter", [("valueName", name), ("value", value)]))
+        info.append(("area", area))
+        status = {"drill": "Exercise", "fault": "System"}.get(message.alarm.source, "Actual")
         return [
             ("identifier", identifier),
             ("sender", sender),

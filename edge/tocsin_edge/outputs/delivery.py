@@ -13,7 +13,10 @@ from math import inf
 from typing import Any
 
 from tocsin_edge.base.errors import describe
-from tocsin_edge.outputs.base import Message, Output, Sender
+from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.portable.alarms import AlarmId, Change, Source
+from tocsin_edge.outputs.base import Output, Sender
+from tocsin_edge.status import OutputStatus
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +27,7 @@ _MAX_FOR_ONE_ALARM = 20
 
 @dataclass
 class Delivery:
-    message: Message
+    message: AlarmMessage
     due: float = 0.0
     wait: float = _RETRY_S[0]
     error: str | None = None
@@ -37,8 +40,8 @@ class DeliveryQueue:
         self.sent = self.failures = 0
         self._problem: str | None = ""  # empty until it has been tried
         self._sender: Sender | None = None
-        self._queues: dict[tuple[str, str], deque[Delivery]] = {}
-        self._hidden: set[tuple[str, str]] = set()  # raised while shelved, so never announced
+        self._queues: dict[AlarmId, deque[Delivery]] = {}
+        self._hidden: set[AlarmId] = set()  # raised while shelved, so never announced
         self._changed = threading.Condition()
         self._busy_since = inf
         threading.Thread(target=self._work, name=output.label, daemon=True).start()
@@ -48,37 +51,32 @@ class DeliveryQueue:
         hung = time.monotonic() - self._busy_since > self.output.patience + _GRACE_S
         return "it has hung" if hung else self._problem
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> OutputStatus:
         with self._changed:
             waiting = sum(map(len, self._queues.values()))
-        named = {
-            "name": self.output.label,
-            "type": self.output.type,
-            "problem": self.problem or None,
-        }
-        return named | {"sent": self.sent, "failures": self.failures, "waiting": waiting}
+        name, problem = self.output.label, self.problem or None
+        return OutputStatus(name, self.output.type, problem, self.sent, self.failures, waiting)
 
-    def offer(self, message: Message) -> None:
+    def offer(self, message: AlarmMessage) -> None:
         """Queue it if it is for this output. Never waits."""
-        key, state = (message["source"], message["alarm"]), message["state"]
-        if not self.output.follows(message["alarm"], message["source"], message["severity"]):
+        key, change = message.alarm, message.change
+        if not self.output.follows(key.name, key.source, message.severity):
             return
-        hidden = key in self._hidden and state != "raised"
-        if state == "suppressed" and not message.get("restored"):
+        hidden = key in self._hidden and change is not Change.RAISED
+        if change is Change.SUPPRESSED and not message.details.restored:
             self._hidden.add(key)
-        elif state in ("raised", "cleared"):
+        elif change in (Change.RAISED, Change.CLEARED):
             self._hidden.discard(key)
         if not hidden and self.output.wants(message):
             self.queue(message)
 
-    def queue(self, message: Message) -> Delivery:
+    def queue(self, message: AlarmMessage) -> Delivery:
         with self._changed:
-            key = (message["source"], message["alarm"])
-            jobs = self._queues.setdefault(key, deque(maxlen=_MAX_FOR_ONE_ALARM))
+            jobs = self._queues.setdefault(message.alarm, deque(maxlen=_MAX_FOR_ONE_ALARM))
             if jobs and jobs[0].error:
                 # News is worth a try at once, and a new alarm outdates the last one's messages.
                 jobs[0].due = 0.0
-                if message["state"] == "raised":
+                if message.change is Change.RAISED:
                     jobs.clear()
             jobs.append(job := Delivery(message))
             self._changed.notify_all()
@@ -108,13 +106,14 @@ class DeliveryQueue:
                 heads = [(key, jobs[0]) for key, jobs in self._queues.items()]
                 if ready := [head for head in heads if head[1].due <= now]:
                     return min(
-                        ready, key=lambda h: (bool(h[1].error), h[0][0] == "fault", h[1].due)
+                        ready,
+                        key=lambda h: (bool(h[1].error), h[0].source is Source.FAULT, h[1].due),
                     )
                 wake = min([reopen_at, *(job.due for _, job in heads)])
                 self._changed.wait(None if wake == inf else wake - now)
         return None, None
 
-    def _attempt(self, message: Message | None) -> str | None:
+    def _attempt(self, message: AlarmMessage | None) -> str | None:
         self._busy_since, before = time.monotonic(), self._problem
         try:
             self._sender = self._sender or self.output.open()
@@ -133,12 +132,12 @@ class DeliveryQueue:
             self._problem = None
         return None
 
-    def _settle(self, key: tuple[str, str], job: Delivery, error: str | None) -> None:
+    def _settle(self, key: AlarmId, job: Delivery, error: str | None) -> None:
         with self._changed:
             jobs, job.error = self._queues[key], error
             job.due, job.wait = time.monotonic() + job.wait, min(job.wait * 2, _RETRY_S[1])
             # A drill that came hours late would alarm people. Its end must still reach a siren.
-            once = job.message.get("drill") and job.message["state"] == "raised"
+            once = job.message.is_drill and job.message.change is Change.RAISED
             if jobs[0] is job and (not error or once):
                 jobs.popleft()
             if not jobs:

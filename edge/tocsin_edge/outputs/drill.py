@@ -4,9 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 
 from tocsin_edge.base.errors import TocsinError, suggest
-from tocsin_edge.core.monitors import AlarmEvent
+from tocsin_edge.core.messages import AlarmEvent, AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
-from tocsin_edge.outputs.base import Message
 from tocsin_edge.outputs.delivery import Delivery, DeliveryQueue
 
 _LONGEST_S = 600.0
@@ -14,13 +13,13 @@ _DRILL = AlarmId(Source.DRILL, "drill")
 
 
 def drill(
-    couriers: Sequence[DeliveryQueue],
+    queues: Sequence[DeliveryQueue],
     names: Sequence[str],
     seconds: float,
-    publish: Callable[[AlarmEvent], Message],
+    publish: Callable[[AlarmEvent], AlarmMessage],
 ) -> dict[str, str | None]:
     """What went wrong with each output, or None. `publish` prints and stores a change."""
-    by_name = {courier.output.label: courier for courier in couriers}
+    by_name = {queue.output.label: queue for queue in queues}
     if not by_name:
         raise TocsinError('nothing to drill: add an [[output]]; clock = "readings" drives none')
     if not 0 <= seconds <= _LONGEST_S:
@@ -30,8 +29,8 @@ def drill(
     chosen = {name: by_name[name] for name in names or by_name}
 
     def send(change: Change) -> dict[str, Delivery]:
-        message = publish(AlarmEvent(_DRILL, change, Severity.WARNING, {"drill": True}))
-        return {name: courier.queue(message) for name, courier in chosen.items()}
+        message = publish(AlarmEvent(_DRILL, change, Severity.WARNING))
+        return {name: queue.queue(message) for name, queue in chosen.items()}
 
     starts = send(Change.RAISED)
     time.sleep(seconds)

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from enum import Enum
 from importlib.util import find_spec
 
-from tocsin_edge.outputs.base import Message, Output, Sender
+from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.portable.alarms import AlarmId, Change
+from tocsin_edge.outputs.base import Output, Sender
 
 
 class Active(Enum):
@@ -26,8 +28,8 @@ class GpioOutput(Output):
     until: Until = Until.ACKNOWLEDGED
     faults: bool = False
 
-    def wants(self, message: Message) -> bool:
-        return bool(message["state"] != "unshelved")
+    def wants(self, message: AlarmMessage) -> bool:
+        return message.change is not Change.UNSHELVED
 
     def open(self) -> Sender:
         return _Pin(self)
@@ -53,13 +55,11 @@ class _Pin:
                 settings.pin, active_high=high, initial_value=False
             )
         self._silenced_by_ack = settings.until is Until.ACKNOWLEDGED
-        self._calling: set[tuple[str, str]] = set()
+        self._calling: set[AlarmId] = set()
 
-    def send(self, message: Message) -> None:
-        alarm, state = (message["source"], message["alarm"]), message["state"]
-        if state == "acknowledged" or message.get("acknowledged"):
-            calls = not self._silenced_by_ack and (state == "raised" or alarm in self._calling)
-        else:
-            calls = state == "raised"
+    def send(self, message: AlarmMessage) -> None:
+        alarm, calls = message.alarm, message.change is Change.RAISED
+        if message.change is Change.ACKNOWLEDGED or message.details.acknowledged:
+            calls = not self._silenced_by_ack and (calls or alarm in self._calling)
         (self._calling.add if calls else self._calling.discard)(alarm)
         self._device.value = bool(self._calling)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from tocsin_edge.base.schema import Duration
-from tocsin_edge.outputs.base import Message, Output, Sender, headline
+from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.portable.alarms import Change
+from tocsin_edge.outputs.base import Output, Sender, headline
 from tocsin_edge.sensors.base import SerialPort
 
 _PLAIN = re.compile(r"[A-Za-z0-9 !\"#%&'()*+,./:;<=>?_-]*")  # safe in a modem's default alphabet
@@ -16,7 +18,7 @@ _ESCAPE, _SEND = "\x1b", "\x1a"
 
 @dataclass(frozen=True, kw_only=True)
 class SmsOutput(Output, SerialPort):
-    STATES: ClassVar[frozenset[str]] = frozenset({"raised", "cleared"})
+    CHANGES: ClassVar = {Change.RAISED, Change.CLEARED}
 
     to: tuple[str, ...]
     baud: int = 115200
@@ -46,12 +48,12 @@ class _Modem:
         self._settings = settings
         self._reached: dict[str, tuple[str, set[str]]] = {}  # so that a retry texts nobody twice
 
-    def send(self, message: Message) -> None:
+    def send(self, message: AlarmMessage) -> None:
         from tocsin_edge.sensors.devices import open_port
 
-        last, reached = self._reached.get(message["alarm"], ("", set()))
-        reached = reached if last == message["id"] else set()
-        self._reached[message["alarm"]] = message["id"], reached
+        last, reached = self._reached.get(message.alarm.name, ("", set()))
+        reached = reached if last == message.id else set()
+        self._reached[message.alarm.name] = message.id, reached
         failures = []
         with open_port(self._settings) as port:
             port.timeout = 0.1

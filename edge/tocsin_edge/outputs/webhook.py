@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from tocsin_edge.outputs.base import Message, Output, Sender, headline
+from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.outputs.base import Output, Sender, headline
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,8 +17,8 @@ class WebhookOutput(Output):
     def open(self) -> Sender:
         return self
 
-    def send(self, message: Message) -> None:
-        body = json.dumps({**message, "text": headline(message)}).encode()
+    def send(self, message: AlarmMessage) -> None:
+        body = json.dumps(message.to_json() | {"text": headline(message)}).encode()
         post(self.url, body, {"Content-Type": "application/json", **self.headers}, self.timeout)
 
     def mistakes(self) -> Iterator[str]:
@@ -42,7 +43,7 @@ def post(url: str, body: bytes, headers: Mapping[str, str], timeout: float) -> N
     connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
     connection = connect(parts.netloc, timeout=timeout)
     try:
-        target = (parts.path or "/") + f"?{parts.query}" * bool(parts.query)
+        target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
         connection.request("POST", target, body, dict(headers))
         status = connection.getresponse().status
     finally:

@@ -5,59 +5,58 @@ from typing import Any
 
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import format_duration
-from tocsin_edge.core.monitors import AlarmEvent
+from tocsin_edge.core.messages import AlarmEvent, AlarmMessage
 from tocsin_edge.core.portable.alarms import Change, Demand
 from tocsin_edge.outputs import drill as drills
-from tocsin_edge.outputs.base import Message
 from tocsin_edge.outputs.delivery import DeliveryQueue
 from tocsin_edge.runtime.state import GatewayState
 
 LONGEST_SHELF_S = 7 * 86400.0
 
 
-def acknowledge(core: GatewayState, name: str, by: str, clear: bool = False) -> dict[str, Any]:
+def acknowledge(state: GatewayState, name: str, by: str, clear: bool = False) -> dict[str, Any]:
     """Only ever the one name: nobody silences a flood while dealing with a flat battery."""
-    with core.lock:
-        now = core.clock.now()
-        monitors = [monitor for monitor in core.pipeline.named(name) if monitor.alarm.sounding]
+    with state.lock:
+        now = state.clock.now()
+        monitors = [monitor for monitor in state.pipeline.named(name) if monitor.alarm.sounding]
         if not monitors:
             raise TocsinError(f"{name!r} is not raised; `tocsin-edge status` shows what is")
         for monitor in monitors:
             blind = monitor.alarm.demand is Demand.UNKNOWN
             changes = monitor.alarm.clear(now) if clear else monitor.alarm.acknowledge(now)
             why = {"reason": "cleared by an operator"} if clear and blind else {}
-            core.announce(monitor.events(now, changes, by=by, **why))
+            state.announce(monitor.events(now, changes, by=by, **why))
         left = [monitor.alarm for monitor in monitors if monitor.alarm.sounding]
         blind = any(alarm.demand is Demand.UNKNOWN for alarm in left)
     return {"alarm": name, "state": "acknowledged" if left else "cleared", "blind": blind}
 
 
-def shelve(core: GatewayState, name: str, by: str, seconds: float) -> dict[str, Any]:
+def shelve(state: GatewayState, name: str, by: str, seconds: float) -> dict[str, Any]:
     if not 0 <= seconds <= LONGEST_SHELF_S:
         raise TocsinError(f"an alarm can be shelved for at most {format_duration(LONGEST_SHELF_S)}")
-    with core.lock:
-        now = core.clock.now()
-        for monitor in core.pipeline.named(name):
+    with state.lock:
+        now = state.clock.now()
+        for monitor in state.pipeline.named(name):
             for change in monitor.alarm.shelve(now, seconds):
                 length = {"for_s": seconds} if change is Change.SHELVED else {}
-                core.announce(monitor.events(now, [change], by=by, **length))
+                state.announce(monitor.events(now, [change], by=by, **length))
     return {"alarm": name, "state": "shelved" if seconds else "unshelved", "for_s": seconds}
 
 
 def drill(
-    core: GatewayState, couriers: Sequence[DeliveryQueue], outputs: Sequence[str], seconds: float
+    state: GatewayState, queues: Sequence[DeliveryQueue], outputs: Sequence[str], seconds: float
 ) -> dict[str, Any]:
-    def publish(event: AlarmEvent) -> Message:
-        with core.lock:
-            return core.announce([event])[0]
+    def publish(event: AlarmEvent) -> AlarmMessage:
+        with state.lock:
+            return state.announce([event])[0]
 
-    with core.lock:
-        if hazards := core.hazards():  # the end of a drill could be taken for an all-clear
+    with state.lock:
+        if hazards := state.hazards():  # the end of a drill could be taken for an all-clear
             raise TocsinError(f"{hazards[0]!r} is raised, so this is no time for a drill")
-        if core.drilling:
+        if state.drilling:
             raise TocsinError("a drill is already under way")
-        core.drilling = True
+        state.drilling = True
     try:
-        return {"drill": True, "outputs": drills.drill(couriers, outputs, seconds, publish)}
+        return {"drill": True, "outputs": drills.drill(queues, outputs, seconds, publish)}
     finally:
-        core.drilling = False
+        state.drilling = False

@@ -7,15 +7,17 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from tocsin_edge.bundles.installed import installed_spec
 from tocsin_edge.config import Config
 from tocsin_edge.outputs.delivery import DeliveryQueue
-from tocsin_edge.runtime import control_socket, operator_actions, watchdog
+from tocsin_edge.runtime import control_socket, operator_actions
 from tocsin_edge.runtime.gateway import Gateway
-from tocsin_edge.runtime.status import stopped_core
+from tocsin_edge.runtime.status import stopped_state
 from tocsin_edge.runtime.stdio import LineWriter, LogHandler
 
 
 def serve(config: Config) -> None:
+    spec = installed_spec(config)  # before any thread starts, while a child is quick to make
     log, printer = LineWriter(sys.stderr.fileno()), LineWriter(sys.stdout.fileno())
     logging.basicConfig(format="%(levelname)s %(message)s", handlers=[LogHandler(log)])
     logging.getLogger("tocsin_edge").setLevel(logging.INFO)
@@ -23,10 +25,9 @@ def serve(config: Config) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         # From another thread: the interrupted one may be holding the event's own lock.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
-    watchdog.sleep_on_crash()
     sys.setswitchinterval(0.0005)  # how long a busy thread can keep a port's thread waiting
     try:
-        Gateway(config, printer).run(stop)
+        Gateway(config, spec, printer).run(stop)
     finally:
         printer.close()
         log.close(timeout=1.0)
@@ -40,5 +41,5 @@ def drill(config: Config, outputs: Sequence[str], seconds: float) -> dict[str, A
     ):
         return done
     logging.disable()  # failures are in the answer
-    couriers = [DeliveryQueue(output) for output in config.output if not config.gateway.simulated]
-    return operator_actions.drill(stopped_core(config), couriers, outputs, seconds)
+    queues = [DeliveryQueue(output) for output in config.output if not config.gateway.simulated]
+    return operator_actions.drill(stopped_state(config)[0], queues, outputs, seconds)

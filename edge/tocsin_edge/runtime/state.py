@@ -1,25 +1,25 @@
-"""The gateway's one shared state, and the lock that guards it. Nothing here waits for I/O."""
+"""The gateway's one shared state, and the lock that guards it. Nothing waits under that lock."""
 
 import json
 import logging
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from tocsin_edge.base.clocks import Clock, Moment
+from tocsin_edge.base.clocks import Clock
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import Report
-from tocsin_edge.bundles.loading import LoadedModel
-from tocsin_edge.bundles.shadow import Heard, model_alarms
+from tocsin_edge.base.times import Moment
 from tocsin_edge.config import Config
+from tocsin_edge.core import Predict
 from tocsin_edge.core.intake import Intake, Taken
-from tocsin_edge.core.monitors import AlarmEvent
+from tocsin_edge.core.messages import AlarmEvent, AlarmMessage
+from tocsin_edge.core.model_stage import Query
 from tocsin_edge.core.pipeline import MAX_CHANNELS, Pipeline
 from tocsin_edge.core.portable.alarms import Source
-from tocsin_edge.outputs.base import Message
+from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.sensors.base import Counts
 from tocsin_edge.store.database import FORMAT
 from tocsin_edge.store.restore import ALARMS, HISTORY, State
@@ -29,29 +29,34 @@ log = logging.getLogger(__name__)
 
 STORAGE_FAULT = "storage-fault"
 _PORT_FAULT_AFTER_S = 60.0
-_STUCK_S = 0.3
+_MAX_QUERIES = 4096
 
 
 class GatewayState:
-    def __init__(self, config: Config, clock: Clock, emit: Callable[[Message, str], None]) -> None:
+    def __init__(
+        self, config: Config, clock: Clock, emit: Callable[[AlarmMessage, str], None]
+    ) -> None:
         """`emit` gets each alarm change and its JSON, under the lock, and must return at once."""
         self.config, self.clock, self._emit = config, clock, emit
         self.lock = threading.Lock()
+        self._simulated = config.gateway.simulated
         faults = {STORAGE_FAULT: 0.0}
-        if not config.gateway.simulated:
+        if not self._simulated:
             faults |= {f"port-fault:{s.label}": _PORT_FAULT_AFTER_S for s in config.sensor}
             faults |= {f"output-fault:{output.label}": 0.0 for output in config.output}
         self.intake, self.pipeline = Intake(config), Pipeline(config, faults)
-        self.model: LoadedModel | None = None
+        self.queries: deque[Query] = deque(maxlen=_MAX_QUERIES)  # for `scoring.Scorer`
+        self.has_queries = threading.Event()
+        self.on_answer: Callable[[Query, bool], None] | None = None  # and if a model alarm is on
         self.failures: dict[str, dict[str, str]] = {}
-        self.load_fault: str | None = None
-        self.for_shadow: deque[Heard] | None = None
         self.drilling = False
+        self.announced = 0
         self._rows: list[Row] = []
         self._serial = 0
         self._heard_before: list[str] = []
 
     def take(self, reports: Sequence[Report], counts: Counts) -> None:
+        """Take readings from any source, on that source's thread."""
         for report in reports:
             with self.lock:
                 try:
@@ -60,72 +65,81 @@ class GatewayState:
                     counts.refuse_line(str(error))
                     continue
                 self._step(now, self.intake.take(now, report))
+        self._wake_scorer()
 
     def tick(self, faults: dict[str, str | None]) -> None:
         with self.lock:
             self.pipeline.faults.update(faults)
-            if not self.config.gateway.simulated:
+            if not self._simulated:
                 now = self.clock.now()
                 self._step(now, self.intake.idle(now))
+        self._wake_scorer()
 
     def _step(self, now: float, taken: Taken) -> None:
         pipeline = self.pipeline
         if taken.notes or pipeline.troubles:
             pipeline.troubles.clear()
             pipeline.troubles.update(self.intake.troubles())
-        if taken.readings or taken.notes:  # first, in case the model never returns
+        if taken.readings or taken.notes:
             self._rows.append((now, taken))
         if events := pipeline.apply_rules(now, taken.readings):
             self.announce(events)
-        if events := pipeline.apply_model(now):
+        if model := pipeline.model:
+            query = model.observe(now, taken.readings)
+            if self._simulated:  # its time waits for the model, so that it always ends the same
+                self.answered(query, pipeline.score(query))
+            elif taken.readings or model.has_news(query):
+                self.queries.append(query)
+                if events := model.sound_at_once(query):
+                    self.announce(events)
+        if events := pipeline.apply_faults(now):
             self.announce(events)
-        if self.for_shadow is not None and taken.readings:
-            self.for_shadow.append((now, taken.readings, model_alarms(pipeline)))
+
+    def _wake_scorer(self) -> None:
+        if self.queries:
+            self.has_queries.set()
+
+    def answered(self, query: Query, events: Sequence[AlarmEvent]) -> None:
+        if events:
+            self.announce(events)
+        if self.on_answer and query.readings and self.pipeline.model:
+            self.on_answer(query, self.pipeline.model.active())
 
     def new_rows(self) -> list[Row]:
         rows = self._rows[:]
         del self._rows[: len(rows)]
         return rows
 
-    def announce(self, events: Sequence[AlarmEvent]) -> list[Message]:
-        messages: list[Message] = []
-        moment = self.clock.moment()
-        marks: dict[str, Any] = {"gateway": self.config.gateway.name}
-        if moment.trust != "trusted":
-            marks |= {"simulated": True} if moment.trust == "simulated" else {"clock": moment.trust}
+    def announce(self, events: Sequence[AlarmEvent]) -> list[AlarmMessage]:
+        moment, name, messages = self.clock.moment(), self.config.gateway.name, []
         for event in events:
-            # The id lets a receiver drop a message that a retry has sent twice.
-            message = event.to_json(moment.wall) | marks | {"id": os.urandom(8).hex()}
-            self._emit(message, json.dumps(message))
+            message = AlarmMessage(*event, name, moment.wall, moment.trust, os.urandom(8).hex())
+            self._emit(message, json.dumps(message.to_json()))
             messages.append(message)
+        self.announced += len(events)
         return messages
 
-    def set_model(self, model: LoadedModel | None, fault: str | None) -> None:
+    def set_model(
+        self, spec: ModelSpec | None, predict: Predict | None = None, fault: str | None = None
+    ) -> None:
+        """Without `predict`, the model's channels and its condition apply while it loads."""
         with self.lock:
-            self.model, self.load_fault = model, fault
-            self.intake.set_model(model.manifest.spec if model else None)
-            runnable = (model.manifest.spec, model.predict) if model else None
-            self.announce(self.pipeline.set_model(runnable, fault))
+            if spec != self.pipeline.spec:
+                self.queries.clear()
+                self.intake.set_model(spec)
+            self.announce(self.pipeline.set_model(spec, predict, fault))
 
     def hazards(self) -> list[str]:
         return [id.name for id in self.pipeline.sounding if id.source is not Source.FAULT]
 
     def heard(self) -> list[str]:
         """The fields that sensors have sent."""
-        feeds, config = self.intake.feeds, self.config
-        fields = [config.root_field(name) or name for name, f in feeds.items() if f.raw is not None]
-        fields += [name for name in self.pipeline.histories if name not in feeds]
+        inputs, config = self.intake.inputs, self.config
+        fields = [
+            config.root_field(name) or name for name, f in inputs.items() if f.raw is not None
+        ]
+        fields += [name for name in self.pipeline.histories if name not in inputs]
         return list(dict.fromkeys(fields + self._heard_before))[: 2 * MAX_CHANNELS]
-
-    @contextmanager
-    def locked_unless_stuck(self) -> Iterator[None]:
-        """A thread that is stuck in the model holds the lock, but changes nothing more."""
-        locked = self.lock.acquire(timeout=_STUCK_S)
-        try:
-            yield
-        finally:
-            if locked:
-                self.lock.release()
 
     def dump(self) -> State:
         moment = self.clock.moment()

@@ -48,8 +48,13 @@ class SerialPort:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sensor(SerialPort):
+class Sensor:
+    """A `[[sensor]]`: where its bytes come from, and the protocol that they are in."""
+
+    port: Path
     protocol: str
+    baud: int
+    framing: str = "8N1"
     name: str = ""
     prefix: str = ""
     silence: Duration | None = None
@@ -58,6 +63,10 @@ class Sensor(SerialPort):
     @property
     def label(self) -> str:
         return self.name or self.port.name
+
+    @property
+    def serial_port(self) -> SerialPort:
+        return SerialPort(port=self.port, baud=self.baud, framing=self.framing)
 
     def fields(self) -> Iterable[str] | None:
         """Those that it can send, without the prefix. None if only listening can tell."""
@@ -68,7 +77,7 @@ class Sensor(SerialPort):
         return ()
 
     def mistakes(self) -> Iterator[str]:
-        yield from super().mistakes()
+        yield from self.serial_port.mistakes()
         if self.interval <= 0 or self.silence == 0:
             yield "interval and silence must be over 0s"
         for field in repeated(field for field in self.fields() or () if field):

@@ -15,7 +15,6 @@ from tocsin_edge.base.times import format_time
 from tocsin_edge.config import Config
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.quality import Flag
-from tocsin_edge.runtime import control_socket
 from tocsin_edge.store.database import Database, reading, unpack
 from tocsin_edge.store.restore import HISTORY, database_path
 
@@ -32,7 +31,6 @@ class Exported:
 
 def export(config: Config, output: Path | None, step: float, raw: bool, alarms: bool) -> Exported:
     site = config.gateway
-    control_socket.ask(site.state_dir, "flush")
     if not database_path(site).exists():
         raise TocsinError(f"{site.state_dir}: nothing is stored here yet; run the gateway first")
     check_replaceable(output, ".csv")

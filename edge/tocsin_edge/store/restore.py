@@ -6,11 +6,11 @@ corrupt database forgets no raised alarm, and neither does a disk too full for a
 
 import json
 import logging
+import threading
 from pathlib import Path
 from typing import Any
 
 from tocsin_edge.base.errors import TocsinError, describe
-from tocsin_edge.base.processes import in_child
 from tocsin_edge.config import Site
 from tocsin_edge.store.database import FORMAT, reading
 
@@ -40,12 +40,19 @@ def load_state(site: Site) -> State:
         return {ALARMS: json.loads(alarms_path(site).read_bytes())}
 
     def from_database() -> State:
-        def read() -> State:
-            with reading(database_path(site)) as database:
-                return {name: database.state(name) for name in (ALARMS, HISTORY)}
+        def read() -> None:
+            try:
+                with reading(database_path(site)) as database:
+                    found.update({name: database.state(name) for name in (ALARMS, HISTORY)})
+            except (TocsinError, OSError) as error:
+                log.error("some saved state is unreadable: %s", describe(error))
 
-        # On a full disk SQLite keeps trying for ten seconds, with the sensors unread.
-        return dict(in_child(read, _PATIENCE_S)) if database_path(site).exists() else {}
+        found: State = {}
+        if database_path(site).exists():
+            reader = threading.Thread(target=read, daemon=True)
+            reader.start()
+            reader.join(_PATIENCE_S)  # on a full disk SQLite keeps trying for ten seconds
+        return found
 
     state: State = {}
     for load in (from_file, from_database):

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 
-from tocsin_edge.base.clocks import Moment
+from tocsin_edge.base.times import Moment
 from tocsin_edge.core.intake import Taken
 from tocsin_edge.store.database import Batch, pack
 

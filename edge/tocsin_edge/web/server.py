@@ -7,7 +7,7 @@ import re
 import socket
 import socketserver
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from itertools import takewhile
@@ -17,7 +17,7 @@ from typing import Any
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.files import write_atomically
 from tocsin_edge.config import Config, WebSettings
-from tocsin_edge.runtime.control_socket import Handler
+from tocsin_edge.status import Status
 from tocsin_edge.web.metrics import render_metrics
 
 _FILES = {
@@ -32,6 +32,8 @@ _HEADERS = (
 _LONGEST_LINE = 8192
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[?::1\]?)(:\d+)?", re.IGNORECASE)
 _MAX_CLIENTS = 16
+
+Handler = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 def token(config: Config) -> str:
@@ -51,10 +53,12 @@ class _Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     block_on_close = False
 
-    def __init__(self, settings: WebSettings, secret: str, handle: Handler) -> None:
+    def __init__(
+        self, settings: WebSettings, secret: str, handle: Handler, status: Callable[[], Status]
+    ) -> None:
         self.address_family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         super().__init__((settings.host, settings.port), _Request)
-        self.secret, self.handle = secret, handle
+        self.secret, self.handle, self.status = secret, handle, status
         self.local_only = bool(_LOOPBACK.fullmatch(settings.host))
         self.files = {
             p: (Path(__file__).with_name(n).read_bytes(), t) for p, (n, t) in _FILES.items()
@@ -101,7 +105,7 @@ class _Request(socketserver.StreamRequestHandler):
         elif path == "/status.json":
             self._json(200, server.handle({"command": "charts"}))
         elif path == "/metrics":
-            text = render_metrics(server.handle({"command": "status"}))
+            text = render_metrics(server.status())
             self._reply(200, text.encode(errors="replace"), "text/plain; version=0.0.4")
         else:
             self._json(404, {"error": "there is no such page"})
@@ -133,9 +137,11 @@ class _Request(socketserver.StreamRequestHandler):
 
 
 @contextmanager
-def serving(settings: WebSettings, secret: str, handle: Handler) -> Iterator[str]:
+def serving(
+    settings: WebSettings, secret: str, handle: Handler, status: Callable[[], Status]
+) -> Iterator[str]:
     """Gives the page's address."""
-    with _Server(settings, secret, handle) as server:
+    with _Server(settings, secret, handle, status) as server:
         threading.Thread(target=_accept, args=(server,), daemon=True).start()
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else host

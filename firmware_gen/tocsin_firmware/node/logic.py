@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tocsin_edge.core.monitors import SensorMonitor
 from tocsin_edge.core.portable.alarms import Alarm, Change, Demand, State
 from tocsin_edge.core.portable.counters import Counter
+from tocsin_edge.core.portable.liveness import Liveness
 from tocsin_edge.core.portable.spec import ModelAlarm
 from tocsin_firmware.node.plan import Plan
 from tocsin_firmware.node.py2c.operations import joined
@@ -30,10 +30,10 @@ def translated(plan: Plan) -> dict[str, Any]:
     """The pieces of `node.c`."""
     translator, spec, histories = Translator(), plan.spec, plan.histories()
     method, inputs = translator.method, spec.inputs
-    watches = [SensorMonitor(history, {}) for history in histories.values()]
-    faults = [watch.alarm._machine for watch in watches]
+    watches = [Liveness(history) for history in histories.values()]
+    faults = [Alarm() for _ in watches]
     machines = [Alarm(alarm.on_delay, alarm.off_delay) for alarm in plan.alarms]
-    counters = {channel.name: Counter() for channel in inputs.channels if channel.counter}
+    counters = {c.name: Counter(outage=c.hold) for c in inputs.channels if c.counter}
     translator.keep("histories", list(histories.values()))
     translator.keep("counters", list(counters.values()))
     # These hold settings that are not numbers, so only those with the same ones share code.
@@ -61,7 +61,9 @@ def translated(plan: Plan) -> dict[str, Any]:
     value = Code("value", REAL)
     pieces = {
         "adds": [method(history, "add", _NOW, value).text for history in histories.values()],
-        "increments": {name: method(c, "increment", value).text for name, c in counters.items()},
+        "increments": {
+            name: method(c, "increment", _NOW, value).text for name, c in counters.items()
+        },
         "features": [(at, inputs.features[at].name, feature(at).text) for at in plan.needed],
         "coming": spec.forecast and method(spec.forecast, "probability", _ROW, _OUTPUT).text,
         "alarm_steps": [stepped(m, demand(a)) for m, a in zip(machines, plan.alarms, strict=True)],

@@ -9,9 +9,9 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from tocsin_edge.base.readings import LARGEST, MISSING_NUMBERS, TIME_FIELD
-from tocsin_edge.core import monitors
 from tocsin_edge.core.portable import alarms, counters, features, history, spec
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
+from tocsin_edge.core.portable.liveness import Liveness
 from tocsin_firmware.backends.python.source import python_files
 from tocsin_firmware.node.library import adds_up, render, status_fields
 from tocsin_firmware.node.plan import QUIET_S, TICK_BITS, Plan
@@ -33,7 +33,7 @@ _CLASSES = (
     spec.ModelAlarm,
     spec.ModelSpec,
     alarms.Alarm,
-    monitors.SensorMonitor,
+    Liveness,
 )
 _ENUMS = (ChannelKind, features.Op, spec.Operator, alarms.State, alarms.Demand, alarms.Change)
 # What node.py calls. Whatever these call comes with them.
@@ -45,20 +45,18 @@ _GIVEN = {"math", "nan", "inf", "fsum", "bisect_right", "_OPERATORS"}  # by node
 def micropython_files(plan: Plan) -> dict[str, bytes]:
     inputs, source = plan.spec.inputs, _Source()
     histories = {channel.name: inputs.new_history(channel) for channel in inputs.channels}
-    watching = [monitors.SensorMonitor(each, {}) for each in histories.values()]
     node = render(
         "node.py.txt",
         spec=source.literal(plan.spec),
         histories=source.literal(histories),
-        watch=[
-            source.literal({"_name": w._name, "_troubles": {}, "since": w.since}) for w in watching
-        ],
-        fault=source.literal(watching[0].alarm._machine),
+        fault=source.literal(alarms.Alarm()),
         alarms=[
             source.literal((alarm, alarms.Alarm(alarm.on_delay, alarm.off_delay)))
             for alarm in plan.alarms
         ],
-        counter=source.literal(counters.Counter()),
+        counters=source.literal(
+            {c.name: counters.Counter(outage=c.hold) for c in inputs.channels if c.counter}
+        ),
         summed=ascii([channel.name for channel in inputs.channels if adds_up(channel)]),
         fields=ascii(status_fields(plan)),
         definitions=source.definitions(),

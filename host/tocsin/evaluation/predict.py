@@ -18,7 +18,8 @@ from tocsin.records.table import Table, read_table
 from tocsin.records.timeline import Timeline, read_timeline, spelled_times, time_columns
 from tocsin.runs import Run, Task
 from tocsin_edge.base.readings import TIME_FIELD
-from tocsin_edge.core.pipeline import Pipeline, Predict
+from tocsin_edge.core import Predict
+from tocsin_edge.core.pipeline import Pipeline
 from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.alarms import Source
 from tocsin_edge.core.portable.spec import ModelSpec
@@ -88,7 +89,7 @@ def _as_a_gateway(
     spec: ModelSpec, engine: Predict, timeline: Timeline, progress: Progress
 ) -> tuple[Array, Array]:
     pipeline = Pipeline(Policy())
-    pipeline.set_model((spec, engine))
+    pipeline.set_model(spec, engine)
     alarms = [watch.alarm for watch in pipeline.monitors if watch.id.source is Source.MODEL]
     probabilities, sounding = [], []
     for done, (now, readings) in enumerate(timeline.reports()):

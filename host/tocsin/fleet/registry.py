@@ -22,6 +22,7 @@ from tocsin.fleet.certificates import Identity
 from tocsin_edge.base.errors import TocsinError, located, suggest
 from tocsin_edge.base.files import write_atomically
 from tocsin_edge.base.schema import decode, encode_sparse
+from tocsin_edge.config import FLEET_NAME
 from tocsin_edge.fleet import topics
 from tocsin_edge.fleet.client import split_broker
 
@@ -158,7 +159,7 @@ class Fleet:
         every = [*{*self.gateways, *names}, *{*self.groups(), *groups}, EVERYONE]
         folded = [name.lower() for name in every]  # some file systems ignore case
         for name in (*names, *groups):
-            if not topics.NAME.fullmatch(name):
+            if not FLEET_NAME.fullmatch(name):
                 raise TocsinError(
                     f"{name!r} cannot be a name; use up to 48 letters, digits, - _ and ."
                 )

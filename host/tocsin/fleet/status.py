@@ -9,8 +9,7 @@ from tocsin.fleet.registry import Fleet
 from tocsin.fleet.session import MISSED_BEATS, Contact, connected
 from tocsin_edge.base.files import check_replaceable, write_atomically
 from tocsin_edge.base.text import printable
-from tocsin_edge.base.times import format_time
-from tocsin_edge.cli.status_text import roughly
+from tocsin_edge.base.times import format_roughly, format_time
 
 SILENT = "gateway-silent"
 _COLUMNS = ("Gateway", "Model", "Last contact", "Sensors", "Alarms")
@@ -59,7 +58,7 @@ class Gateway:
             return [self.name, "unknown", "never", "unknown", alarms]
         sensors = ", ".join(self.sensor_troubles) or f"{len(self.channels)} reporting"
         sensors = sensors if self.online else f"was: {sensors}"
-        return [self.name, model, f"{roughly(self.last_contact_s)} ago", sensors, alarms]
+        return [self.name, model, f"{format_roughly(self.last_contact_s)} ago", sensors, alarms]
 
 
 def silence(contact: Contact | None) -> dict[str, Any]:

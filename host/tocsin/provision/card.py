@@ -15,7 +15,6 @@ from ruamel.yaml.error import YAMLError
 from tocsin_edge.base.errors import TocsinError, located
 from tocsin_edge.base.files import write_atomically
 from tocsin_edge.config import Config
-from tocsin_edge.sensors.base import SerialPort
 
 PACKAGE, SCRIPT = "tocsin-edge.deb", "tocsin-install.sh"
 
@@ -50,7 +49,7 @@ def prepare(boot: Path, package: bytes, script: bytes, config: Config) -> Path:
             cmdline = cmdline.strip() + _RUN_ONCE + "\n"
         elif "firstrun.sh" not in cmdline:
             raise TocsinError(f"{boot / 'cmdline.txt'}: it runs another script; remove systemd.run")
-    devices = [d for d in (*config.sensor, *config.output) if isinstance(d, SerialPort)]
+    devices = config.serial_ports()
     if any(device.port.name in _HEADER_UARTS for device in devices):  # a login prompt is on it
         cmdline = re.sub(rf"console=({'|'.join(_HEADER_UARTS)})\S* ?", "", cmdline)
         if not re.search("^enable_uart=1", settings, re.M):

@@ -78,12 +78,11 @@ def is_total(table: Table, channel: Channel, values: Array) -> bool:
 
 
 def increments_of(times: Array, totals: Array, hold: float) -> Array:
-    """As a gateway takes them. The first reading has nothing to be measured from, and what
-    gathered during a silence longer than `hold` did not all fall at its end."""
-    read = np.flatnonzero(~np.isnan(totals))
+    """Return the increments of a running total, as a gateway takes them."""
+    read = ~np.isnan(totals)
+    found = map(Counter(outage=hold).increment, times[read].tolist(), totals[read].tolist())
     increments = np.full(len(totals), np.nan)
-    increments[read] = np.array(list(map(Counter().increment, totals[read].tolist())), float)
-    increments[read[1:][np.diff(times[read]) > hold]] = np.nan
+    increments[read] = np.array(list(found), float)
     return increments
 
 

@@ -5,7 +5,7 @@ alarm by `TRANSITIONS`; then, if it has waited out its delay, `AFTER_DELAY` move
 unknown demand never clears an alarm and never cancels one that is about to sound.
 """
 
-from enum import Enum, StrEnum
+from enum import StrEnum
 from math import inf
 from typing import NamedTuple
 
@@ -47,7 +47,7 @@ class State(StrEnum):
     CLEARING = "clearing"
 
 
-class Change(Enum):
+class Change(StrEnum):
     RAISED = "raised"
     CLEARED = "cleared"
     ACKNOWLEDGED = "acknowledged"

@@ -1,7 +1,7 @@
 """What a channel is: its kind, and how long its readings stand."""
 
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, StrEnum
 from math import inf
 
 
@@ -11,7 +11,7 @@ class ChannelKind(Enum):
     EVENT = "event"  # something that just happened, such as an earthquake: silence is normal
 
 
-class Quality(Enum):
+class Quality(StrEnum):
     FRESH = "fresh"
     HELD = "held"  # the next reading is overdue, and the last one stands in
     WAITING = "waiting"  # nothing new from an increment or an event, and nothing stands in

@@ -6,6 +6,7 @@ A leap far beyond any seen so far waits for one more reading to confirm it, and 
 """
 
 from dataclasses import dataclass
+from math import inf
 
 _LEAP = 20.0  # times the largest increment so far: waits for the next reading
 _ONE_TIP = 1.0  # never a leap, so that a dry gauge's first rain is not late
@@ -18,6 +19,8 @@ _RISES_TO_FORGET = 3
 @dataclass
 class Counter:
     wrap: float | None = None  # the value at which the total starts again from zero
+    outage: float = inf  # what gathers in a longer silence did not all fall at its end
+    heard: float = -inf
     total: float | None = None
     largest: float = 0.0
     leap: float | None = None  # an unconfirmed total
@@ -28,8 +31,13 @@ class Counter:
     counted_since_fall: float = 0.0
     owed: float = 0.0  # what a restarted counter had gathered by its first reading
 
-    def increment(self, total: float) -> float | None:
-        """None for the first reading, which has nothing to be measured from."""
+    def increment(self, now: float, total: float) -> float | None:
+        """None for the first reading, and the first after an outage."""
+        amount = self._rise(total)
+        silence, self.heard = now - self.heard, now
+        return None if silence > self.outage else amount
+
+    def _rise(self, total: float) -> float | None:
         last = self.total
         if last is None:
             self.total = total

@@ -42,9 +42,6 @@ static real now, probabilities[{{ spec.classes | length }}];
 static real pushed[TOCSIN_CHANNELS], to_relay[TOCSIN_CHANNELS];
 static flags is_pushed, is_to_relay, raised, faulty;
 static bool is_news;
-{% for name in increments %}
-static real heard{{ loop.index0 }};
-{% endfor %}
 
 #define SUMMED ((flags){{ summed }}u) /* the channels whose readings add up */
 
@@ -66,11 +63,8 @@ static OUTLINED void take(uint8_t channel, real value)
 {% for channel in channels %}
     case TOCSIN_{{ channel_names[loop.index0] }}:
 {% if channel.counter %}
-{% set heard = "heard%d" % (increments | list).index(channel.name) %}
         value = {{ increments[channel.name] }};
-        /* What gathered during an outage did not all fall just now. */
-        if (!IS_NAN(value) && LE(SUB(now, {{ heard }}), {{ real(channel.hold) }})) {{ adds[loop.index0] }};
-        {{ heard }} = now;
+        if (!IS_NAN(value)) {{ adds[loop.index0] }};
 {% else %}
         {{ adds[loop.index0] }};
 {% endif %}
@@ -211,9 +205,6 @@ void tocsin_node_begin(uint32_t now_ms)
     size_t i;
 {% for line in beginnings %}
     {{ line }}
-{% endfor %}
-{% for name in increments %}
-    heard{{ loop.index0 }} = NEG(REAL_INF);
 {% endfor %}
     for (i = 0; i < {{ spec.classes | length }}; i++) probabilities[i] = REAL_NAN;
     is_pushed = is_to_relay = raised = faulty = 0;

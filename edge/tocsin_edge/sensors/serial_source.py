@@ -1,4 +1,4 @@
-"""Keeps one serial port open and read, on a thread of its own so that it can delay no other."""
+"""Keeps one serial port open and read."""
 
 import logging
 import os
@@ -6,16 +6,17 @@ import select
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import cycle
 from math import inf
 
 import serial
 
 from tocsin_edge.base.readings import Report, to_report
-from tocsin_edge.sensors.base import BusSensor, Counts, LineSensor, Sensor
+from tocsin_edge.sensors.base import BusSensor, LineSensor, Sensor
 from tocsin_edge.sensors.devices import PORT_ERRORS, open_port
 from tocsin_edge.sensors.lines import Decoder
+from tocsin_edge.sensors.source import Deliver, ReadingSource
 
 log = logging.getLogger(__name__)
 
@@ -51,11 +52,9 @@ class Silence:
         return True
 
 
-class Port:
-    def __init__(self, sensor: Sensor, deliver: Callable[[list[Report], Counts], None]) -> None:
-        self.sensor, self.counts, self._deliver = sensor, Counts(), deliver
-        self.problem: str | None = "it has not been opened yet"
-        self.opened = 0
+class SerialSource(ReadingSource):
+    def __init__(self, sensor: Sensor, deliver: Deliver) -> None:
+        super().__init__(sensor, deliver)
         self._silence = Silence(sensor.silence, time.monotonic())
 
     def read_until(self, stop: threading.Event) -> None:
@@ -73,7 +72,7 @@ class Port:
         wait = _RETRY_S[0]
         while not stop.is_set():
             try:
-                with open_port(self.sensor) as port:
+                with open_port(sensor.serial_port) as port:
                     wait = _RETRY_S[0]
                     self._read(port, stop)
             except PORT_ERRORS as error:

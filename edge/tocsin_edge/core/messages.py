@@ -1,0 +1,85 @@
+"""What is said of an alarm when it changes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tocsin_edge.base.times import ClockTrust, format_time
+from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
+from tocsin_edge.core.portable.channels import Quality
+
+
+@dataclass(frozen=True)
+class LastReading:
+    value: float
+    age_s: float
+    quality: Quality
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlarmDetails:
+    """Why an alarm is as it is. Whatever does not apply is None, and is left out of the JSON."""
+
+    channel: str | None = None  # that a sensor fault is about
+    reason: str | None = None
+    probability: float | None = None
+    total: float | None = None  # over a rule's window
+    rise: float | None = None
+    readings: dict[str, LastReading] | None = None
+    by: str | None = None  # the operator
+    for_s: float | None = None  # how long it is shelved
+    restored: bool | None = None  # it was raised before the gateway started again
+    acknowledged: bool | None = None
+
+    def to_json(self) -> dict[str, object]:
+        facts = {name: value for name, value in vars(self).items() if value is not None}
+        if self.readings is not None:
+            facts["readings"] = {name: vars(last) for name, last in self.readings.items()}
+        return facts
+
+
+class AlarmEvent(NamedTuple):
+    """A change, as the pipeline gives it."""
+
+    id: AlarmId
+    change: Change
+    severity: Severity
+    details: AlarmDetails = AlarmDetails()
+
+
+class AlarmMessage(NamedTuple):
+    """A change, as outputs get it."""
+
+    alarm: AlarmId
+    change: Change
+    severity: Severity
+    details: AlarmDetails
+    gateway: str
+    time: float  # seconds since 1970, by a clock with this `trust`
+    trust: ClockTrust
+    id: str  # lets a receiver drop a message that a retry has sent twice
+
+    @property
+    def is_drill(self) -> bool:
+        return self.alarm.source is Source.DRILL
+
+    def to_json(self) -> dict[str, object]:
+        """The line that `tocsin-edge run` prints and stores."""
+        facts: dict[str, object] = {
+            "time": format_time(self.time),
+            "alarm": self.alarm.name,
+            "state": self.change,
+            "source": self.alarm.source,
+            "severity": self.severity,
+        }
+        if self.alarm.source is Source.MODEL:
+            facts["probability"] = None
+        if self.is_drill:
+            facts["drill"] = True
+        facts |= self.details.to_json()
+        facts["gateway"] = self.gateway
+        if self.trust is ClockTrust.SIMULATED:
+            facts["simulated"] = True
+        elif self.trust is ClockTrust.UNTRUSTED:
+            facts["clock"] = self.trust
+        facts["id"] = self.id
+        return facts

@@ -1,0 +1,127 @@
+"""What a gateway reports of itself: to `tocsin-edge status`, its page, metrics and its fleet.
+
+The fields' names are the keys of `status --json`. One that has a default is left out while it
+holds that value.
+"""
+
+from dataclasses import dataclass
+
+from tocsin_edge.base.times import ClockTrust
+from tocsin_edge.core.messages import AlarmDetails
+from tocsin_edge.core.portable.alarms import Change, Severity, Source
+from tocsin_edge.core.portable.channels import ChannelKind, Quality
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    version: int | None  # None while no model is running
+    engine: str | None
+    fallback_reason: str | None = None
+    description: str | None = None
+    warm_up_s: float | None = None
+    probabilities: dict[str, float | None] | None = None
+
+
+@dataclass(frozen=True)
+class ChannelStatus:
+    value: float | None
+    age_s: float | None
+    quality: Quality
+    kind: ChannelKind
+    unit: str | None
+    flag: int  # QARTOD's, of the last raw value
+    raw: float | None
+    failed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlarmStatus(AlarmDetails):
+    alarm: str
+    state: Change
+    source: Source
+    severity: Severity
+    shelved: bool
+    blind: bool  # what it watches is missing
+
+
+@dataclass(frozen=True)
+class SensorStatus:
+    name: str
+    port: str
+    connected: bool
+    problem: str | None
+    opened: int
+    lines: int
+    bad_lines: int
+    bad_values: int
+    last_problem: str | None
+
+
+@dataclass(frozen=True)
+class OutputStatus:
+    name: str
+    type: str
+    problem: str | None
+    sent: int
+    failures: int
+    waiting: int
+
+
+@dataclass(frozen=True)
+class StoreStatus:
+    bytes: int
+    max_bytes: int
+    problem: str | None
+    lost_batches: int
+
+
+@dataclass(frozen=True)
+class ShadowStatus:
+    version: int
+    seconds_left: float
+    compared: int
+    disagreed: int
+
+
+@dataclass(frozen=True)
+class UpdateStatus:
+    on_trial: bool
+    earlier: tuple[int, ...]  # the versions that a rollback can go to
+    shadow: ShadowStatus | None
+    damage_model: int | None
+    outcomes: dict[str, str]  # of the latest bundles, by digest
+    files: dict[str, str]  # of those in watched folders, by path
+
+
+@dataclass(frozen=True)
+class FleetStatus:
+    broker: str
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class PageStatus:
+    url: str | None
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    running: bool
+    time: str
+    clock: str
+    clock_trust: ClockTrust
+    drill: bool
+    model: ModelStatus
+    channels: dict[str, ChannelStatus]
+    alarms: tuple[AlarmStatus, ...]  # those that are raised
+    shelved: dict[str, float]  # seconds left
+    watching: tuple[str, ...]  # every alarm's name
+    heard: tuple[str, ...]  # the fields that sensors have sent
+    sensors: tuple[SensorStatus, ...]
+    outputs: tuple[OutputStatus, ...]
+    store: StoreStatus
+    updates: UpdateStatus
+    fleet: FleetStatus | None
+    page: PageStatus
