@@ -32,7 +32,7 @@ from tocsin_edge.sensors.source import ReadingSource
 from tocsin_edge.status import FleetStatus, PageStatus, Status
 from tocsin_edge.store.database import Batch
 from tocsin_edge.store.recorder import Recorder
-from tocsin_edge.store.restore import ALARMS, State, load_state
+from tocsin_edge.store.restore import ALARMS, State
 from tocsin_edge.store.write_buffer import WriteBuffer
 from tocsin_edge.web.charts import Charts
 
@@ -84,9 +84,9 @@ class Gateway:
 
             self._link = Link(config, self.status, self._news)
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self, saved: State, stop: threading.Event) -> None:
         with ExitStack() as stack:
-            self._restore(stack)
+            self._restore(saved, stack)
             jobs: list[Job] = [self._tick_until, self._scorer.score_until]
             jobs += [partial(self._read_until, source) for source in self._sources]
             threads = [_start_thread(job, stop) for job in jobs]
@@ -98,17 +98,17 @@ class Gateway:
             if self._link:
                 jobs.append(self._link.run_until)
             threads += [_start_thread(job, stop) for job in jobs]
-            stop.wait()
+            while not stop.wait(_TICK_S):  # a signal that went to another thread wakes no wait
+                pass
             self._systemd.notify("STOPPING=1")
             self.state.has_queries.set()
             deadline = time.monotonic() + 1.2
             for thread in threads:  # what they have read must reach the outputs and the store
                 thread.join(deadline - time.monotonic())
 
-    def _restore(self, stack: ExitStack) -> None:
+    def _restore(self, saved: State, stack: ExitStack) -> None:
         site = self._config.gateway
         stack.enter_context(control_socket.serving(site.state_dir, self.handle))
-        saved = load_state(site)
         if not site.simulated:
             self._queues += map(DeliveryQueue, self._config.output)
         self.state.failures = saved.get(ALARMS, {}).get("failures", {})

@@ -14,10 +14,12 @@ from tocsin_edge.runtime import control_socket, operator_actions
 from tocsin_edge.runtime.gateway import Gateway
 from tocsin_edge.runtime.status import stopped_state
 from tocsin_edge.runtime.stdio import LineWriter, LogHandler
+from tocsin_edge.store.restore import load_state
 
 
 def serve(config: Config) -> None:
-    spec = installed_spec(config)  # before any thread starts, while a child is quick to make
+    # Both are read in child processes, which are quickest to make before any thread starts.
+    spec, saved = installed_spec(config), load_state(config.gateway)
     log, printer = LineWriter(sys.stderr.fileno()), LineWriter(sys.stdout.fileno())
     logging.basicConfig(format="%(levelname)s %(message)s", handlers=[LogHandler(log)])
     logging.getLogger("tocsin_edge").setLevel(logging.INFO)
@@ -27,7 +29,7 @@ def serve(config: Config) -> None:
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     sys.setswitchinterval(0.0005)  # how long a busy thread can keep a port's thread waiting
     try:
-        Gateway(config, spec, printer).run(stop)
+        Gateway(config, spec, printer).run(saved, stop)
     finally:
         printer.close()
         log.close(timeout=1.0)

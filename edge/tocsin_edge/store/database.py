@@ -1,6 +1,8 @@
 """The SQLite file. Readings are kept as compressed batches, which write few pages to the card."""
 
+import errno
 import json
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -71,6 +73,10 @@ class Database:
     @classmethod
     def for_writing(cls, path: Path, max_size: int) -> "Database":
         path.parent.mkdir(parents=True, exist_ok=True)
+        # SQLite maps its log's index into memory, and with no room for it the process would die.
+        disk = os.statvfs(path.parent)
+        if disk.f_bavail * disk.f_frsize < _WAL_PAGES * _PAGE:
+            raise OSError(errno.ENOSPC, "the disk is full")
         db = sqlite3.connect(path, timeout=2.0, isolation_level=None)
         try:
             self = cls(db)

@@ -6,11 +6,12 @@ corrupt database forgets no raised alarm, and neither does a disk too full for a
 
 import json
 import logging
-import threading
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tocsin_edge.base.errors import TocsinError, describe
+from tocsin_edge.base.processes import in_child
 from tocsin_edge.config import Site
 from tocsin_edge.store.database import FORMAT, reading
 
@@ -35,24 +36,19 @@ def alarms_path(site: Site) -> Path:
     return _path(site, "alarms.json")
 
 
+def _stored_state(path: Path) -> State:
+    with reading(path) as database:
+        return {name: database.state(name) for name in (ALARMS, HISTORY)}
+
+
 def load_state(site: Site) -> State:
     def from_file() -> State:
         return {ALARMS: json.loads(alarms_path(site).read_bytes())}
 
     def from_database() -> State:
-        def read() -> None:
-            try:
-                with reading(database_path(site)) as database:
-                    found.update({name: database.state(name) for name in (ALARMS, HISTORY)})
-            except (TocsinError, OSError) as error:
-                log.error("some saved state is unreadable: %s", describe(error))
-
-        found: State = {}
-        if database_path(site).exists():
-            reader = threading.Thread(target=read, daemon=True)
-            reader.start()
-            reader.join(_PATIENCE_S)  # on a full disk SQLite keeps trying for ten seconds
-        return found
+        # On a full disk SQLite may keep trying for ten seconds, or die of a bus error.
+        path = database_path(site)
+        return in_child(partial(_stored_state, path), _PATIENCE_S) if path.exists() else {}
 
     state: State = {}
     for load in (from_file, from_database):
