@@ -29,12 +29,15 @@ class Quantity(NamedTuple):
 
 
 class Report(NamedTuple):
-    """One line's worth of readings."""
+    """Readings that were made together. Every source brings them to the pipeline in this form."""
 
-    time: str | float | None
+    time: str | float | None  # by the sender's clock, which may be wrong
     readings: list[tuple[str, float]]
     refused: list[str]  # fields whose value was there, but was no usable number
     units: Mapping[str, str]  # those that the sensor states
+    device: str = ""  # whose clock and frame counter these are, where a source has several
+    sequence: int | None = None  # the frame counter
+    age: float | None = None  # seconds before its arrival, where that is known for sure
 
 
 def to_report(fields: Fields, prefix: str = "") -> Report:
@@ -58,10 +61,11 @@ def to_report(fields: Fields, prefix: str = "") -> Report:
                     continue
                 value = float(text) if NUMBER.fullmatch(text) else text
             if not isinstance(value, float | int):
-                refused += [name] * (value is not None)
+                if value is not None:
+                    refused.append(name)
                 continue
         if not -LARGEST <= value <= LARGEST:
             refused.append(name)
         elif value not in MISSING_NUMBERS:
             readings.append((name, float(value)))
-    return Report(time, readings, refused, units)
+    return Report(time, readings, refused, units, prefix)

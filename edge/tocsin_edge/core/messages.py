@@ -13,6 +13,7 @@ class LastReading:
     value: float
     age_s: float
     quality: Quality
+    unit: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,7 @@ class AlarmDetails:
     channel: str | None = None  # that a sensor fault is about
     reason: str | None = None
     probability: float | None = None
+    limit: float | None = None  # of the first of `readings`, or of `total` or `rise`
     total: float | None = None  # over a rule's window
     rise: float | None = None
     readings: dict[str, LastReading] | None = None
@@ -29,6 +31,9 @@ class AlarmDetails:
     for_s: float | None = None  # how long it is shelved
     restored: bool | None = None  # it was raised before the gateway started again
     acknowledged: bool | None = None
+    raised_at: str | None = None  # of a restored alarm, if the clock was trusted then
+    unconfirmed: bool | None = None  # it rests on one reading that was out of line
+    withdrawn: bool | None = None  # the next reading belied that one, so it was a false alarm
 
     def to_json(self) -> dict[str, object]:
         facts = {name: value for name, value in vars(self).items() if value is not None}

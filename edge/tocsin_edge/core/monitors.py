@@ -127,7 +127,10 @@ class FaultMonitor(Monitor):
 def last_readings(histories: Iterable[History], now: float) -> dict[str, LastReading]:
     return {
         each.channel.name: LastReading(
-            each.last, round(max(now - each.last_time, 0.0), 3), each.quality(now)
+            each.last,
+            round(max(now - each.last_time, 0.0), 3),
+            each.quality(now),
+            each.channel.unit,
         )
         for each in histories
         if each.last_time > -inf
