@@ -3,6 +3,7 @@
 import csv
 import math
 import random
+import re
 import struct
 from dataclasses import replace
 from functools import cache
@@ -279,6 +280,27 @@ def test_the_unos_pin_follows_the_alarm_across_a_wrap_of_millis(tmp_path):
     assert uno.ram + uno.stack <= footprint.ram
     pins = [tuple(map(float, line.split()[1:])) for line in output.splitlines() if b"#pin" in line]
     assert pins == [(1, pytest.approx(0.55, abs=0.06)), (0, pytest.approx(3.2, abs=0.15))]
+
+
+def register_writes(board, folder, pattern, *logging):
+    """The offset and value of each write that QEMU logs while the board starts."""
+    built(quick_station(), board, folder)
+    log, line = folder / "writes.log", b'{"time": 1, "level": 1}\n'
+    assert nodes.on_qemu(board, folder / "tocsin.elf", line, 1, 30, [*logging, "-D", log])
+    return [(int(at, 16), int(value, 16)) for at, value in re.findall(pattern, log.read_text())]
+
+
+def test_a_microbit_chooses_its_uart_pins_before_it_enables_the_uart(tmp_path):
+    pattern = r"nrf51_uart_write addr (\w+) value (\w+)"
+    writes = register_writes("microbit", tmp_path, pattern, "-trace", "nrf51_uart_write")
+    assert writes[:3] == [(0x50C, 1), (0x514, 2), (0x500, 4)]
+
+
+def test_an_stm32_sends_on_pb6_and_leaves_pa9_alone(tmp_path):
+    pattern = r"GPIO%s: unimplemented device write .*offset (\w+), value (\w+)"
+    a, b = (dict(register_writes("stm32f4", tmp_path, pattern % p, "-d", "unimp")) for p in "AB")
+    assert (a[0x00] >> 2 * 9 & 3, a[0x00] >> 2 * 10 & 3) == (0, 2)  # PA9 an input, PA10 the UART's
+    assert (b[0x00] >> 2 * 6, b[0x20] >> 4 * 6) == (2, 7)
 
 
 def test_an_uno_loses_no_line_that_comes_while_it_works(tmp_path):

@@ -133,11 +133,11 @@ def on_host(folder, *flags):
     return lambda data: output_of([program], data)
 
 
-def on_qemu(board, image, data, lines, seconds=600):
+def on_qemu(board, image, data, lines, seconds=600, options=()):
     """The first so many lines that it writes."""
     loader = ["-kernel", image] if image.suffix == ".elf" else ["-device", f"loader,file={image}"]
     command = [needs.program("qemu-system-arm"), "-M", MACHINES[board], *loader]
-    command += ["-display", "none", "-monitor", "none", "-serial", "stdio"]
+    command += ["-display", "none", "-monitor", "none", "-serial", "stdio", *options]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as qemu:

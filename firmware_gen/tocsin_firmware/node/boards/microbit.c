@@ -12,8 +12,8 @@ static void board_begin(void)
     GPIO(0x518) = 1u << TX_PIN | 1u << ALARM_PIN;    /* DIRSET */
     GPIO(0x700 + 4 * RX_PIN) = 3u << 2;              /* PIN_CNF: an input, pulled up */
     TIMER(0x508) = 3, TIMER(0x510) = 4, TIMER(0) = 1; /* 32 bits at 1 MHz; start */
+    UART(0x50c) = TX_PIN, UART(0x514) = RX_PIN;      /* only while the UART is off */
     UART(0x500) = 4;                                 /* ENABLE */
-    UART(0x50c) = TX_PIN, UART(0x514) = RX_PIN;
     UART(0x524) = (uint32_t)((((uint64_t)BAUD << 32) / 16000000 + 0x800) & ~0xfffu);
     UART(0x304) = 1u << 2;                           /* INTENSET: RXDRDY */
     UART(0) = 1, UART(8) = 1;                        /* STARTRX, STARTTX */

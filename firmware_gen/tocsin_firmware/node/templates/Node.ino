@@ -6,8 +6,13 @@
 #endif
 
 const long BAUD = {{ baud }};
-const uint8_t ALARM_PIN = 13;  // high while an alarm is raised
-const uint8_t CLEAR_PIN = 4;   // a button to ground clears an alarm whose sensor is dead
+// High while an alarm is raised. An Uno's bootloader flashes pin 13, and an ESP32's flash has pin 8.
+#if defined(__AVR__)
+const uint8_t ALARM_PIN = 8;
+#else
+const uint8_t ALARM_PIN = 13;
+#endif
+const uint8_t CLEAR_PIN = 4;  // a button to ground clears an alarm whose sensor is dead
 
 // Raised alarms stay raised across a restart. The mark tells them from another sketch's data.
 #if defined(__AVR__)
