@@ -65,7 +65,7 @@ def test_a_bundle_names_what_it_needs_only_if_it_uses_it(tmp_path):
 
 
 def test_a_heartbeat_from_a_later_gateway_is_read():
-    payload, properties = heartbeat.pack(BEAT)
+    payload, properties = heartbeat.pack(BEAT, 60)
     fields = json.loads(payload) | {"battery": 3, "channels": {"z": ["wave", "doubted"]}}
     fields["alarms"][0] |= {"since": 0}
     fields["latest"] |= {"waveforms": 7}
@@ -79,7 +79,7 @@ def test_a_heartbeat_from_a_later_gateway_is_read():
 def test_the_payload_holds_nothing_that_the_first_release_refuses():
     values = {f"channel_{n}": 0.5 for n in range(9000)}
     beat = replace(BEAT, channels={"z": ("wave", "doubted")}, details=Details(values))
-    payload, properties = heartbeat.pack(beat)
+    payload, properties = heartbeat.pack(beat, 60)
     fields = json.loads(payload)
     assert " ".join(fields) == (
         "format every_s version engine on_trial shadow alarms channels ports_down outcomes "

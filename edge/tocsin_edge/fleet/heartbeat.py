@@ -12,7 +12,7 @@ from paho.mqtt.properties import Properties
 
 from tocsin_edge.base.schema import decode, encode_sparse
 from tocsin_edge.fleet.client import properties
-from tocsin_edge.fleet.topics import FORMAT, STATUS_LIFE_S, Cursor
+from tocsin_edge.fleet.topics import FORMAT, Cursor
 from tocsin_edge.status import Status
 
 _DETAILS = "details"
@@ -53,7 +53,7 @@ class Heartbeat:
     details: Details = Details()
 
 
-def pack(beat: Heartbeat) -> tuple[str, Properties]:
+def pack(beat: Heartbeat, life_s: int) -> tuple[str, Properties]:
     """The payload and the properties of its message."""
     fields = encode_sparse(beat)
     fields["channels"] = {
@@ -63,7 +63,7 @@ def pack(beat: Heartbeat) -> tuple[str, Properties]:
     text = json.dumps(fields.pop(_DETAILS, {}))
     pieces = [(_DETAILS, text[n : n + _MAX_PROPERTY]) for n in range(0, len(text), _MAX_PROPERTY)]
     return json.dumps(fields), properties(
-        PacketTypes.PUBLISH, MessageExpiryInterval=STATUS_LIFE_S, UserProperty=pieces
+        PacketTypes.PUBLISH, MessageExpiryInterval=life_s, UserProperty=pieces
     )
 
 

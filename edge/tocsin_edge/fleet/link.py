@@ -141,5 +141,9 @@ class Link:
             return
         self._last_news, self._beat_at = news, time.monotonic() + every
         beat = from_status(self._status(), every, self._outcomes[1], refusals)
-        payload, properties = pack(replace(beat, latest=outbox.latest(self._store)))
-        client.publish(topics.of(self._name, "status"), payload, retain=True, properties=properties)
+        beat = replace(beat, latest=outbox.latest(self._store))
+        for topic, life_s in topics.HEARTBEAT_LIVES_S.items():
+            payload, properties = pack(beat, life_s)
+            client.publish(
+                topics.of(self._name, topic), payload, retain=True, properties=properties
+            )

@@ -3,7 +3,8 @@
     tocsin/blobs/SHA256/N        retained  a piece of a bundle's head or of one of its parts
     tocsin/to/NAME/offer/SLOT    retained  an `Offer`
     tocsin/to/NAME/want                    a `Cursor`: what the host has stored so far
-    tocsin/from/NAME/status      retained  the heartbeat
+    tocsin/from/NAME/heartbeat   retained  the heartbeat
+    tocsin/from/NAME/status      retained  the same, for a host of 0.1.0 or the rights that it wrote
     tocsin/from/NAME/records               the next records after a cursor
 
 Everything can be lost or sent twice, since whoever lacks something asks again. The broker is not
@@ -15,8 +16,9 @@ from dataclasses import dataclass
 FORMAT = 1
 CHUNK_BYTES = 16384
 LARGEST_PACKET = 1 << 20
-# The broker counts this down, which tells a heartbeat's age with no trust in anyone's clock.
-STATUS_LIFE_S = 1_000_000_000
+# How long a heartbeat lasts, by topic. The broker counts that down, which tells its age with no
+# trust in anyone's clock. 0.1.0 expects 10**9 s, which overflows a broker with a 32-bit clock.
+HEARTBEAT_LIVES_S = {"heartbeat": 365 * 86400, "status": 10**9}
 
 
 def blob(sha256: str, number: int) -> str:
@@ -45,7 +47,3 @@ class Cursor:
     store: str = ""  # a new store numbers its records from 1 again
     alarms: int = 0
     readings: int = 0
-
-    def is_past(self, other: "Cursor") -> bool:
-        newer = self.alarms > other.alarms or self.readings > other.readings
-        return newer or self.store != other.store

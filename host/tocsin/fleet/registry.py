@@ -171,7 +171,8 @@ class Fleet:
         for name, member in self.gateways.items():
             rights += ["", f"user {member.user}", "topic read tocsin/blobs/#"]
             rights += [f"topic read {topics.to(name, '#')}"]
-            rights += [f"topic write {topics.of(name, what)}" for what in ("status", "records")]
+            sent = (*topics.HEARTBEAT_LIVES_S, "records")
+            rights += [f"topic write {topics.of(name, what)}" for what in sent]
         write_atomically(
             self.broker_config.with_name("rights"), "\n".join([*rights, ""]).encode(), 0o600
         )

@@ -106,15 +106,16 @@ class Session:
             self.offers[message.topic] = bytes(message.payload)
         elif name in self.fleet.gateways and rest == ["records"]:
             self.on_records(name, bytes(message.payload))
-        elif name in self.fleet.gateways and rest == ["status"]:
-            left = getattr(message.properties, "MessageExpiryInterval", topics.STATUS_LIFE_S)
+        elif name in self.fleet.gateways and (life := topics.HEARTBEAT_LIVES_S.get("/".join(rest))):
             try:
                 heartbeat = unpack(bytes(message.payload), message.properties)
             except (ValueError, TypeError, RecursionError, TocsinError):
                 log.warning("%s sent a heartbeat that this Tocsin cannot read", name)
-            else:
-                age = max(topics.STATUS_LIFE_S - left, 0)
-                self.contacts[name] = Contact(heartbeat, time.monotonic() - age)
+                return
+            age = max(life - getattr(message.properties, "MessageExpiryInterval", life), 0)
+            contact = Contact(heartbeat, time.monotonic() - age)
+            if name not in self.contacts or contact.at >= self.contacts[name].at:
+                self.contacts[name] = contact
 
 
 @contextmanager

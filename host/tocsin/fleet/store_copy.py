@@ -1,0 +1,156 @@
+"""The host's copy of one gateway's store.
+
+A piece is stored in one transaction with the cursor that follows it, and only if it starts at the
+cursor. So nothing is missed or stored twice, whatever the link or either end does. A store that was
+restored from a backup has other records under the same numbers. The cursor then goes back to a
+record that both ends have, and from there on records are told apart by their fingerprints.
+"""
+
+import base64
+import json
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.schema import decode, encode
+from tocsin_edge.base.times import format_time
+from tocsin_edge.core.channel_names import kind_from_name
+from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.fleet.outbox import TABLES, fingerprint, records
+from tocsin_edge.fleet.topics import Cursor
+from tocsin_edge.store import export
+from tocsin_edge.store.database import Batch, Database, pack, unpack
+
+_NO_CAP = 1 << 40
+
+
+@dataclass
+class Collected:
+    alarms: int = 0
+    rows: int = 0
+    overwritten: int = 0  # batches that the gateway's cap took before they were fetched
+    restored: bool = False  # the gateway had gone back to a backup
+    up_to_date: bool = False
+    file: Path | None = None
+
+    def __str__(self) -> str:
+        text = f"{self.rows} new rows and {self.alarms} alarm changes"
+        if self.file:
+            text += f", in {self.file}"
+        if not self.up_to_date:
+            text += "; not reached, or not finished"
+        if self.restored:
+            text += "; its store had been restored from a backup"
+        if self.overwritten:
+            text += f"; {self.overwritten} older batches had been overwritten"
+        return text
+
+
+class StoreCopy:
+    def __init__(self, folder: Path, name: str) -> None:
+        self._path, self.name = folder / "collected" / f"{name}.sqlite", name
+        self.done = Collected()
+        state: dict[str, Any] = {}
+        if self._path.exists():
+            with self._open() as database:
+                state = {n: database.state(n) for n in ("cursor", "kinds", "at_cursor", "rewound")}
+        self.cursor = self._saved_cursor = decode(Cursor, state.get("cursor") or {})
+        self.kinds = decode(dict[str, ChannelKind], state.get("kinds") or {})
+        self._at_cursor: dict[str, str] = state.get("at_cursor") or {}  # fingerprints, by table
+        self._rewound = bool(state.get("rewound"))  # so what comes may be here already
+        self._fingerprints: set[str] | None = None
+        self._step_back = 1
+
+    def take(self, piece: dict[str, Any]) -> list[dict[str, Any]]:
+        """Store a piece from the gateway. Returns the alarm changes that are new."""
+        after, latest = (decode(Cursor, piece[k], skip_unknown=True) for k in ("after", "latest"))
+        if after != self.cursor:
+            return []
+        if after.store != latest.store:
+            after, self._rewound = Cursor(latest.store), bool(after.store)
+        elif self._has_diverged(latest, dict(piece.get("at_cursor", {}))):
+            self._rewind(latest, by_steps="at_cursor" in piece)
+            return []
+        new = {
+            table: [c for _, c in piece[table] if not (self._rewound and self._has(fingerprint(c)))]
+            for table in TABLES
+        }
+        changes, batches = list(map(dict, new["alarms"])), list(map(_checked, new["readings"]))
+        last = {table: piece[table][-1] for table in TABLES if piece[table]}
+        numbers = (int(last[t][0]) if t in last else getattr(after, t) for t in TABLES)
+        cursor = Cursor(after.store, *numbers)
+        if not self._rewound:
+            self.done.overwritten += cursor.readings - after.readings - len(batches)
+        self.done.up_to_date = cursor == latest or not last
+        self._rewound &= not self.done.up_to_date
+        self._at_cursor = {table: fingerprint(c) for table, (_, c) in last.items()}
+        self._at_cursor = dict(piece.get("at_cursor", {})) | self._at_cursor
+        self._save(changes, [batch for batch, _ in batches], cursor)
+        if self._fingerprints is not None:
+            self._fingerprints.update(fingerprint(c) for table in TABLES for c in new[table])
+        self.done.alarms += len(changes)
+        self.done.rows += sum(rows for _, rows in batches)
+        return [change | {"gateway": self.name} for change in changes]
+
+    def _open(self) -> closing[Database]:
+        return closing(Database.for_writing(self._path, _NO_CAP))
+
+    def _has_diverged(self, latest: Cursor, theirs: dict[str, str]) -> bool:
+        if latest.alarms < self.cursor.alarms or latest.readings < self.cursor.readings:
+            return True
+        return any(f != self._at_cursor.get(t) and not self._has(f) for t, f in theirs.items())
+
+    def _rewind(self, latest: Cursor, by_steps: bool) -> None:
+        """A 0.1.0 gateway sends no fingerprints to step back by, so it is read from the start."""
+        self._step_back *= 4
+        reached = (min(getattr(self.cursor, table), getattr(latest, table)) for table in TABLES)
+        numbers = (max(number - self._step_back, 0) if by_steps else 0 for number in reached)
+        self.cursor, self._rewound = Cursor(latest.store, *numbers), True
+        self.done.restored, self.done.up_to_date = True, False
+
+    def _has(self, wanted: str) -> bool:
+        """The first call reads the whole copy, which an ordinary collection never needs."""
+        if self._fingerprints is None:
+            with self._open() as database:
+                self._fingerprints = {
+                    fingerprint(c) for t in TABLES for _, c in records(database, t)
+                }
+        return wanted in self._fingerprints
+
+    def _save(self, changes: list[dict[str, Any]], batches: list[Batch], cursor: Cursor) -> None:
+        state: dict[str, object] = {"cursor": cursor, "kinds": self.kinds}
+        state |= {"at_cursor": self._at_cursor, "rewound": self._rewound}
+        with self._open() as database:
+            if decode(Cursor, database.state("cursor") or {}) != self._saved_cursor:
+                raise TocsinError(f"{self._path}: another `fleet collect` is running; stop one")
+            packed = {name: pack(encode(value)) for name, value in state.items()}
+            database.write(map(json.dumps, changes), batches, packed)
+        self.cursor = self._saved_cursor = cursor
+        if not self._rewound:
+            self._fingerprints, self._step_back = None, 1
+
+    def export(self) -> None:
+        if self._path.exists():
+            self.done.file = self._path.with_suffix(".csv")
+            with self._open() as database:
+                export.write_readings(
+                    database, self.done.file, lambda n: self.kinds.get(n) or kind_from_name(n)
+                )
+                export.write_alarms(database, self._path.with_name(f"{self.name}.alarms.csv"))
+
+
+def _checked(sent: list[Any]) -> tuple[Batch, int]:
+    """One that could not be exported must not be stored. Also gives its number of rows."""
+    boot, offset, trust, packed = sent
+    batch = Batch(str(boot), float(offset), str(trust), base64.b64decode(packed))
+    if batch.trust not in ("trusted", "untrusted", "simulated"):
+        raise ValueError(batch.trust)
+    rows = unpack(batch.rows)
+    for moment, readings, notes in rows:
+        format_time(moment + batch.offset)
+        for name, value, *_ in (*readings, *notes):
+            if not isinstance(name, str) or type(value) is not float:
+                raise TypeError(name)
+    return batch, len(rows)
