@@ -17,6 +17,7 @@ from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.inference.engines import Engine
 from tocsin_edge.outputs.base import Output
 from tocsin_edge.outputs.registry import OUTPUTS
+from tocsin_edge.outputs.routing import Routing
 from tocsin_edge.sensors.base import Sensor, SerialPort
 from tocsin_edge.sensors.registry import PROTOCOLS
 
@@ -111,6 +112,9 @@ class Config(Policy):
     def serial_ports(self) -> list[SerialPort]:
         modems = [output for output in self.output if isinstance(output, SerialPort)]
         return [*(sensor.serial_port for sensor in self.sensor), *modems]
+
+    def routing(self, spec: ModelSpec | None) -> Routing:
+        return Routing(self, self.output, spec)
 
     def declared_fields(self) -> list[str]:
         return [s.prefix + field for s in self.sensor for field in s.fields() or () if field]

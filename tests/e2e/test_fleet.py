@@ -8,6 +8,7 @@ import socket
 import ssl
 import subprocess
 from contextlib import ExitStack, chdir, closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -23,7 +24,7 @@ from tocsin_edge.bundles.format import take_apart
 from tocsin_edge.bundles.loading import needed_parts
 from tocsin_edge.fleet.client import new_client
 from tocsin_edge.fleet.outbox import records_after
-from tocsin_edge.fleet.topics import Cursor
+from tocsin_edge.fleet.topics import HEARTBEAT_LIVES_S, Cursor
 from tocsin_edge.inference.engines import Engine
 from tocsin_edge.store.database import Batch, Database
 
@@ -183,6 +184,43 @@ def test_a_week_offline_loses_nothing_and_nothing_is_collected_twice(river, port
         )
     assert Path("fleet/collected/a.csv").read_text() == edge("export", cwd="a")
     assert len(Path("fleet/collected/a.alarms.csv").read_text().splitlines()) == 1 + 22
+
+
+def test_a_flood_after_a_restore_from_backup_is_collected(river, mosquitto):
+    def floods(count, stored_before):
+        with member("a", river) as (a, sensor):
+            sensor.send(b"\n" + (HIGH + LOW) * count)
+            a.await_stored(2 * count + stored_before)
+            await_online("a")
+            return json.loads(tocsin("fleet", "collect", "--json"))["gateways"]["a"]
+
+    floods(1, 0)
+    shutil.copytree("a/state", "backup", ignore=shutil.ignore_patterns("*.sock"))
+    floods(2, 2)
+    shutil.rmtree("a/state")
+    shutil.copytree("backup", "a/state")
+    got = floods(1, 2)
+    assert (got["alarms"], got["restored"], got["up_to_date"]) == (2, True, True)
+    assert Path("fleet/collected/a.alarms.csv").read_text().count(",high,raised,") == 4
+
+
+def test_a_push_that_would_disarm_a_siren_is_refused(river, mosquitto):
+    siren = '[[output]]\ntype = "command"\ncommand = ["true"]\nseverity = "emergency"\n'
+    with member("a", river, siren):
+        await_online("a")
+        error = refusal(*TOCSIN, "push", river / "v1.tocsin", "--to", "a", "--canary", "a")
+    assert "the output 'command' follows only emergency alarms" in error
+
+
+@pytest.mark.parametrize("lost", ["status", "heartbeat"])
+def test_either_heartbeat_is_enough(river, port_number, lost):
+    """A 32-bit broker drops `status`, and the rights that 0.1.0 wrote refuse `heartbeat`."""
+    rights = Path("fleet/broker/rights")
+    rights.write_text(rights.read_text().replace(f"topic write tocsin/from/a/{lost}\n", ""))
+    with broker(), member("a", river):
+        await_online("a")
+        assert fleet()["a"].last_contact_s < 30
+    assert datetime(2036, 12, 31).timestamp() + HEARTBEAT_LIVES_S["heartbeat"] < 2**31
 
 
 def test_alarms_leave_the_outbox_before_readings():

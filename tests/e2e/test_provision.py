@@ -4,16 +4,19 @@ import json
 import os
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
 from tests.support import needs
-from tests.support.commands import TOCSIN, contents, eventually, refusal, run, tocsin
+from tests.support.commands import EDGE, TOCSIN, contents, eventually, refusal, run, tocsin
 from tests.support.gateways import HIGH, RULE, gateway, reseal, write_config
 from tests.support.roots import clean_root
+from tocsin.provision.site import site_files
 from tocsin.simulation.station import Station
+from tocsin_edge.base.errors import TocsinError
 
 SENSOR = '# by the bridge\n[[sensor]]\nport = "/dev/serial0"\nbaud = 9600\nprotocol = "json"\n'
 OUTPUT = '[[output]]\ntype = "command"\ncommand = ["./siren.sh"]\n'
@@ -72,6 +75,11 @@ def test_first_boot_run_upgrade_and_purge_in_a_clean_root(site, river, release):
             "tocsin-edge.service",
         ]
         assert run(*verify, stdin=subprocess.DEVNULL) == ""
+        unit = run(*inside, "systemd-analyze", "cat-config", "systemd/system/tocsin-edge.service")
+        assert {"OOMPolicy=continue", "RuntimeDirectory=tocsin"} < set(unit.splitlines())
+        assert "\nWorkingDirectory=/run/tocsin\n" in unit
+        manager = run(*inside, "systemd-analyze", "cat-config", "systemd/system.conf")
+        assert "\nRuntimeWatchdogSec=14\n" in manager
         if release == "trixie":
             run(*inside, "udevadm", "verify", "/usr/lib/udev/rules.d/70-tocsin.rules")
         assert {"dialout", "gpio"} < set(run(*inside, "id", "-Gn", "tocsin").split())
@@ -96,10 +104,14 @@ def test_first_boot_run_upgrade_and_purge_in_a_clean_root(site, river, release):
         config = Path("root/etc/tocsin/gateway.toml")
         edited = config.read_text().replace("3.0", "2.9")
         assert "# by the bridge" in edited
+        edited += '[[output]]\ntype = "gpio"\npin = 17\nactive = "high"\n'
         config.write_text(edited)
+        checked = subprocess.run([*inside, "tocsin-edge", "check"], capture_output=True, text=True)
+        assert "config.txt does not suit the pins and ports" in checked.stdout
         tocsin("provision", "--bundle", river / "v1.tocsin", "-o", "root/again.deb")
         assert "kept /etc/tocsin/gateway.toml" in run(*inside, "dpkg", "-i", "/again.deb")
         assert config.read_text() == edited
+        assert "\ngpio=17=op,dl,pd\n" in (boot / "config.txt").read_text()
         assert (status()["model"]["version"], len(status()["alarms"])) == (2, 2)
         assert ",3.5," in run(*inside, "tocsin-edge", "export")
         run(*inside, "dpkg", "--remove", "tocsin-edge")
@@ -146,7 +158,7 @@ def test_the_imagers_script_is_kept_and_provisioning_twice_changes_nothing(site)
     assert "tocsin-install.sh" in lines.pop(3)
     assert "".join(lines) == FIRSTRUN
     assert (boot / "cmdline.txt").read_text() == CMDLINE.split(" ", 1)[1] + RUN_ONCE
-    assert (boot / "config.txt").read_text() == "[cm4]\n\n[all]\nenable_uart=1\n"
+    assert "\n[all]\nenable_uart=1\n" in (boot / "config.txt").read_text()
     before = contents(boot)
     tocsin("provision", "--boot", boot)
     assert contents(boot) == before
@@ -161,7 +173,9 @@ def test_cloud_init_keeps_what_it_had(site, text):
     written = (boot / "user-data").read_text()
     assert written.startswith("#cloud-config\n")
     assert set(text.splitlines()) < set(written.splitlines())
-    assert YAML().load(written)["runcmd"][0] == "sh /boot/firmware/tocsin-install.sh"
+    assert YAML().load(written)["bootcmd"] == ["sh /boot/firmware/tocsin-install.sh"]
+    tocsin("provision", "--boot", boot)
+    assert (boot / "user-data").read_text() == written
     assert "systemd.run" not in (boot / "cmdline.txt").read_text()
 
 
@@ -175,3 +189,65 @@ def test_mistakes_are_named_before_the_card_is_touched(site, river):
     write_config(RULE, keys=river)
     assert "will not be on a gateway" in refusal(*TOCSIN, "provision", "--boot", boot)
     assert contents(boot) == before
+
+
+def packaged(tables):
+    """The config in the package that is made for these tables, and the files beside it."""
+    write_config(RULE + tables, sensors=SENSOR)
+    files = site_files(Path("gateway.toml"))
+    return tomllib.loads(files.pop("gateway.toml").content.decode()), set(files)
+
+
+@pytest.mark.parametrize(
+    ("given", "command", "carried"),
+    [
+        ('["python3", "./siren.py"]', ["python3", "./siren.py"], {"siren.py"}),
+        (
+            '["python3", "siren.py", "on", "2.5"]',
+            ["python3", "siren.py", "on", "2.5"],
+            {"siren.py"},
+        ),
+        ('["bin/play", "--sound=bin/a.wav"]', ["./play", "--sound=./a.wav"], {"play", "a.wav"}),
+        ('["./play", "a b.wav"]\nfolder = "bin"', ["./play", "a b.wav"], {"play", "a b.wav"}),
+        ('["sh", "-c", "bin/play >/dev/null"]', ["sh", "-c", "./play >/dev/null"], {"play"}),
+        ('["python3", "/opt/siren.py"]', ["python3", "/opt/siren.py"], set()),
+    ],
+)
+def test_a_command_is_packaged_with_the_files_that_it_names(given, command, carried):
+    Path("bin").mkdir()
+    for name in ("siren.py", "bin/play", "bin/a.wav", "bin/a b.wav"):
+        Path(name).write_text(name)
+    config, files = packaged(f'[[output]]\ntype = "command"\ncommand = {given}\n')
+    assert (config["output"], files) == ([{"type": "command", "command": command}], carried)
+
+
+@pytest.mark.parametrize(
+    ("output", "why"),
+    [
+        ('"command"\ncommand = ["python3", "./absent.py"]', "'./absent.py', which is not a file"),
+        ('"command"\ncommand = ["python3", "/home/pi/siren.py"]', "in a home folder"),
+        ('"cap"\nfolder = "/var/www/cap"', "cannot write in '/var/www/cap'"),
+        ('"cap"\nfolder = "../cap"', "cannot write in '../cap'"),
+    ],
+)
+def test_an_output_that_could_not_work_on_the_gateway_is_refused(output, why):
+    with pytest.raises(TocsinError, match=why):
+        packaged(f"[[output]]\ntype = {output}\n")
+
+
+def test_a_cap_folder_is_moved_to_where_the_service_writes_and_check_tries_it():
+    config, _ = packaged('[[output]]\ntype = "cap"\nfolder = "alerts/cap"\n')
+    assert config["output"][0]["folder"] == "/var/lib/tocsin/alerts/cap"
+    Path("alerts").touch()
+    checked = subprocess.run([*EDGE, "check"], capture_output=True, text=True)
+    assert "mistake: the output 'cap': this user cannot write in" in checked.stdout
+
+
+def test_a_package_with_a_token_is_for_its_owner_alone():
+    hook = '[[output]]\ntype = "webhook"\nurl = "http://127.0.0.1:9/secret"\n'
+    write_config(RULE + hook, sensors=SENSOR)
+    assert "keep it secret" in tocsin("provision", "-o", "t.deb", "--boot", card())
+    for package in map(Path, ("t.deb", "boot/tocsin-edge.deb")):
+        assert package.stat().st_mode & 0o077 == 0
+    listed = run(needs.program("dpkg-deb"), "-c", "t.deb").splitlines()
+    assert [line[:10] for line in listed if "gateway.toml" in line] == ["-rw-r-----"]

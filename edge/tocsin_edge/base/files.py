@@ -15,6 +15,13 @@ def check_replaceable(output: Path | None, *suffixes: str) -> None:
         raise TocsinError(f"{output}: it exists and is not a {suffixes[0]} file; use another name")
 
 
+def write_obstacles(folder: Path) -> Iterator[str]:
+    """Why this user could not make the folder, or write in it."""
+    nearest = next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        yield f"this user cannot write in {nearest}"
+
+
 @contextmanager
 def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
     """Afterwards, and after any failure, `path` holds its old content or the new."""

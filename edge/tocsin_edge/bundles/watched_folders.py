@@ -56,25 +56,6 @@ class WatchedFolders:
 
 
 def _install_all(paths: list[Path], config: Config, heard: Sequence[str]) -> dict[str, str]:
-    from tocsin_edge.bundles.format import take_apart
-    from tocsin_edge.bundles.install import install, read_bundle
+    from tocsin_edge.bundles.install import install_files  # in the child, to spare memory
 
-    def claimed_version(path: Path) -> int:
-        with suppress(TocsinError, OSError):
-            return take_apart(read_bundle(path))[0].version
-        return 0
-
-    results, waiting = {}, sorted(paths, key=claimed_version, reverse=True)
-    for path in (queue := list(waiting)):
-        if path not in waiting:
-            continue
-        try:
-            done = install(read_bundle(path), config, heard)
-        except (TocsinError, OSError) as error:
-            results[str(path)] = f"refused: {error}"
-            continue
-        results[str(path)] = done.outcome
-        waiting.remove(path)
-        if not done.engine:  # new keys may let in what was refused
-            queue += waiting
-    return results
+    return install_files(paths, config, heard)

@@ -65,8 +65,10 @@ def main(config: Path = Path("gateway.toml")) -> None:
     takes = add(commands.install)
     takes("bundle", type=Path, metavar="FILE.tocsin")
     takes("--shadow", metavar="24h", help="first run it this long beside the model in use")
+    takes("--meant-here", action="store_true", help="though it changes what is warned of")
 
     add(commands.rollback)
+    add(commands.boot)("--boot", type=Path, metavar="DIR", help="default: /boot/firmware")
     add(commands.replay)("record", type=Path, metavar="FILE.csv")
 
     takes = add(commands.grade)

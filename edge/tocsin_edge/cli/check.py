@@ -1,5 +1,6 @@
 """`tocsin-edge check`: every mistake in a config, alone and against the installed model."""
 
+import fnmatch
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,12 +9,16 @@ from pathlib import Path
 
 from tocsin_edge.base.clocks import ReadingsClock
 from tocsin_edge.base.errors import TocsinError, describe, suggest
+from tocsin_edge.base.files import write_obstacles
 from tocsin_edge.bundles.installed import load_installed
 from tocsin_edge.bundles.keys import read_public_key
+from tocsin_edge.cli import boot_settings
+from tocsin_edge.cli.boot_settings import BOOT
 from tocsin_edge.config import Config, read_config
-from tocsin_edge.core.portable.alarms import HAZARDS
+from tocsin_edge.core.portable.alarms import Source
 from tocsin_edge.core.portable.spec import ModelSpec
-from tocsin_edge.outputs.base import Output
+from tocsin_edge.outputs.base import names_faults
+from tocsin_edge.outputs.routing import NO_OUTPUT
 from tocsin_edge.runtime.state import GatewayState
 from tocsin_edge.runtime.status import fields_heard
 from tocsin_edge.sensors.base import SerialPort
@@ -40,7 +45,7 @@ def check(path: Path) -> CheckResult:
     found.mistakes += [fault] if fault else []
     found.mistakes += [*(config.conflicts(spec) if spec else ()), *_machine(config)]
     _supplies(config, spec, found)
-    _outputs(config, core, found)
+    _outputs(config, spec, core, found)
     found.notes += filter(None, map(_port_trouble, config.serial_ports()))
     if not config.gateway.trusted_keys:
         found.notes.append("trusted_keys is empty, so no model can be installed")
@@ -60,10 +65,9 @@ def _machine(config: Config) -> Iterator[str]:
             new_client(config.fleet.broker, config.fleet.credentials)
         except (TocsinError, OSError, ImportError) as error:
             yield f"fleet: {describe(error)}"
-    folder = config.gateway.state_dir
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        yield f"state_dir: this user cannot write in {nearest}"
+    yield from (f"state_dir: {why}" for why in write_obstacles(config.gateway.state_dir))
+    if boot_settings.is_boot_partition(BOOT) and (files := boot_settings.changes(BOOT, config)):
+        yield f"{BOOT / min(files)} does not suit the pins and ports; run `sudo tocsin-edge boot`"
     for sensor in config.sensor:
         if (library := _LIBRARIES.get(sensor.protocol)) and not find_spec(library):
             yield f"the sensor {sensor.label!r} needs {library}, which is not installed"
@@ -85,28 +89,26 @@ def _supplies(config: Config, spec: ModelSpec | None, found: CheckResult) -> Non
         )
 
 
-def _outputs(config: Config, core: GatewayState, found: CheckResult) -> None:
-    monitors = core.pipeline.monitors
-    hazards = [monitor for monitor in monitors if monitor.id.source in HAZARDS]
-    if not hazards:
+def _outputs(
+    config: Config, spec: ModelSpec | None, core: GatewayState, found: CheckResult
+) -> None:
+    routing = config.routing(spec)
+    if not routing.hazards:
         found.mistakes.append("nothing can sound: add an [[alarm]], or install a model")
-    for monitor in hazards:
-        if not any(
-            o.follows(monitor.id.name, monitor.id.source, monitor.severity) for o in config.output
-        ):
-            (found.notes if config.gateway.simulated else found.mistakes).append(
-                f"the alarm {monitor.id.name!r} drives no output; add an [[output]] that follows it"
-            )
-    names = [monitor.id.name for monitor in monitors]
+    if not config.output:
+        found.notes.append(NO_OUTPUT)
+    found.mistakes += routing.unheard_hazards()
+    idle = list(routing.idle_outputs())
+    names = [m.id.name for m in core.pipeline.monitors if m.id.source is Source.FAULT]
     for output in config.output:
-        for pattern in output.alarms:
-            alone = Output(type="", alarms=(pattern,))
-            if not any(alone.follows(w.id.name, w.id.source, w.severity) for w in monitors):
-                until = "" if core.pipeline.model else " until a model brings it"
-                (found.notes if until else found.mistakes).append(
-                    f"the output {output.label!r} follows {pattern!r}, which is no alarm"
-                    f"{until}; {suggest(pattern, names)}"
-                )
+        for pattern in filter(names_faults, output.alarms):
+            if pattern not in names and not fnmatch.filter(names, pattern):
+                remedy = suggest(pattern, names)
+                idle.append(f"the output {output.label!r} follows {pattern!r}, no fault; {remedy}")
+    if spec:
+        found.mistakes += idle
+    else:
+        found.notes += (f"until a model is installed, {gap}" for gap in idle)
 
 
 def _port_trouble(settings: SerialPort) -> str | None:

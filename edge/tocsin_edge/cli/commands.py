@@ -171,7 +171,7 @@ def install(args: Namespace) -> None:
     )
     with located(args.bundle):
         content = read_bundle(args.bundle)
-        done = install(content, config, fields_heard(config), shadow)
+        done = install(content, config, fields_heard(config), shadow, args.meant_here)
     verb = "was already" if done.already_there else "is"
     model = f"Model version {done.version} {verb} {done.outcome}; it passed its self-test"
     order = f"The order was {'already ' if done.already_there else ''}taken: {done.outcome}."
@@ -180,11 +180,21 @@ def install(args: Namespace) -> None:
 
 def rollback(args: Namespace) -> None:
     """go back to the model before, or drop one that is in shadow"""
-    from tocsin_edge.bundles.storage import ModelStorage
+    from tocsin_edge.bundles.install import roll_back
 
-    storage = ModelStorage(_config(args).gateway.state_dir)
-    version = storage.change(lambda ledger: ledger.rolling_back("by an operator")).models[0].version
+    version = roll_back(_config(args))
     _report(args, {"version": version}, f"Model version {version} is in use.")
+
+
+def boot(args: Namespace) -> None:
+    """write a Raspberry Pi's boot settings for the config's pins and ports"""
+    from tocsin_edge.cli import boot_settings
+
+    config, folder = _config(args), args.boot or boot_settings.BOOT
+    changed, notes = boot_settings.apply(folder, config), boot_settings.cautions(config)
+    done = f"Wrote {' and '.join(changed)}. Reboot now." if changed else "Nothing needs changing."
+    lines = [*(f"note: {note}" for note in notes), done]
+    _report(args, {"changed": changed, "notes": notes}, "\n".join(lines))
 
 
 def replay(args: Namespace) -> None:

@@ -40,7 +40,7 @@ class Output:
         if self.alarms and not any(name == p or fnmatchcase(name, p) for p in self.alarms):
             return False
         if source == Source.FAULT:
-            named = any("-fault" in pattern for pattern in self.alarms)
+            named = any(map(names_faults, self.alarms))
             return (self.faults or named) and name != f"output-fault:{self.label}"
         ranks = list(Severity)
         return ranks.index(Severity(severity)) >= ranks.index(self.severity)
@@ -59,6 +59,11 @@ class Output:
     def lacks(self) -> Iterator[str]:
         """What `check` finds missing on this machine."""
         yield from ()
+
+
+def names_faults(pattern: str) -> bool:
+    """Whether an entry of an output's `alarms` is meant for faults, not hazards."""
+    return "-fault" in pattern
 
 
 def headline(message: AlarmMessage) -> str:

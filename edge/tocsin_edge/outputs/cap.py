@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from tocsin_edge.base.files import write_atomically
+from tocsin_edge.base.files import write_atomically, write_obstacles
 from tocsin_edge.base.times import ClockTrust, format_time
 from tocsin_edge.core.messages import AlarmMessage
 from tocsin_edge.core.portable.alarms import Change, Source
@@ -51,6 +51,10 @@ class CapOutput(Output):
             yield "sender cannot hold spaces, commas, < or &; write it like alerts@example.org"
         if (c := self.circle) and not (abs(c[0]) <= 90 and abs(c[1]) <= 180 and c[2] >= 0):
             yield "circle must be [latitude, longitude, radius in km]"
+
+    def lacks(self) -> Iterator[str]:
+        if self.folder:
+            yield from write_obstacles(self.folder)
 
 
 class _Alerts:

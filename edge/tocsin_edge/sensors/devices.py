@@ -56,7 +56,7 @@ def find_device(settings: SerialPort) -> str:
 
 def open_port(settings: SerialPort) -> serial.Serial:
     bits, parity, stop = list(settings.framing)
-    return serial.Serial(
+    port = serial.Serial(
         find_device(settings),
         settings.baud,
         int(bits),
@@ -65,3 +65,12 @@ def open_port(settings: SerialPort) -> serial.Serial:
         write_timeout=2.0,
         exclusive=True,
     )
+    try:
+        # Dropping DTR at each close would reset an Arduino at the next open.
+        attributes = termios.tcgetattr(port.fileno())
+        attributes[2] &= ~termios.HUPCL
+        termios.tcsetattr(port.fileno(), termios.TCSANOW, attributes)
+    except termios.error:
+        port.close()
+        raise
+    return port

@@ -13,8 +13,11 @@ from tocsin_edge.base.errors import TocsinError, located
 from tocsin_edge.base.files import check_replaceable, write_atomically
 from tocsin_edge.bundles import install
 from tocsin_edge.bundles.ledger import Ledger
+from tocsin_edge.bundles.manifest import Manifest
+from tocsin_edge.cli import boot_settings
 from tocsin_edge.config import Config, load_config
 from tocsin_edge.fleet.client import new_client
+from tocsin_edge.outputs.routing import NO_OUTPUT
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _SHARED = "usr/share/tocsin"
@@ -22,6 +25,7 @@ _FIXED = {
     "usr/bin/tocsin-edge": ("tocsin-edge", 0o755),
     "usr/lib/systemd/system/tocsin-edge.service": ("tocsin-edge.service", 0o644),
     "usr/lib/udev/rules.d/70-tocsin.rules": ("70-tocsin.rules", 0o644),
+    "usr/lib/systemd/system.conf.d/30-tocsin-watchdog.conf": ("30-tocsin-watchdog.conf", 0o644),
 }
 
 
@@ -45,10 +49,14 @@ def provision(
     with located(config_path):
         notes = _review(config)
         files = {f"{_SHARED}/site/{name}": file for name, file in site_files(config_path).items()}
+    signed = None
     if bundle:
         with located(bundle):
-            install.check_bundle(content := install.read_bundle(bundle), config, Ledger(), heard=())
+            content = install.read_bundle(bundle)
+            signed = install.check_bundle(content, config, Ledger(), heard=()).manifest
         files[f"{_SHARED}/model.tocsin"] = File(content)
+    if not isinstance(signed, Manifest) and (gaps := config.routing(None).gaps()):
+        raise TocsinError(f"{config_path}: with no warning model given by --bundle, {gaps[0]}")
     files |= {path: File(content) for path, content in gateway_files()}
     files |= {path: File(_template(name), mode) for path, (name, mode) in _FIXED.items()}
     control = _template("control").decode().format(version=version("tocsin"))
@@ -60,7 +68,7 @@ def provision(
     if output or not boot:
         site = re.sub(r"[^\w.-]", "-", config.gateway.name)
         path = output or Path(f"tocsin-edge-{site}.deb")
-        write_atomically(path, package, 0o600 if config.fleet else None)
+        write_atomically(path, package, 0o600)  # a config may hold a token anywhere
     return Provisioned(path, len(package), notes)
 
 
@@ -75,10 +83,13 @@ def _review(config: Config) -> list[str]:
     trust = install.trust_in(config)
     if config.fleet:
         new_client(config.fleet.broker, config.fleet.credentials)
+    has_secrets = (
+        config.fleet or config.web.token or any(getattr(o, "url", "") for o in config.output)
+    )
     notes = {
-        "there is no [[output]], so nobody will hear an alarm": not config.output,
+        NO_OUTPUT: not config.output,
         "trusted_keys is empty, so no model can be installed": not trust.keys,
         "with no spare_keys, a lost key means a visit": trust.keys and not trust.spares,
-        "it holds the gateway's fleet credentials; keep it secret": config.fleet,
+        "it holds the gateway's credentials or tokens; keep it secret": has_secrets,
     }
-    return [note for note, applies in notes.items() if applies]
+    return [note for note, applies in notes.items() if applies] + boot_settings.cautions(config)

@@ -1,5 +1,7 @@
 """A config and the files that it names, moved to where a gateway keeps them."""
 
+import posixpath
+import re
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -9,28 +11,21 @@ from tocsin.provision.deb import File
 from tocsin_edge.base.errors import TocsinError
 
 STATE, STICKS = "/var/lib/tocsin", "/run/tocsin-sticks"
+_CONFIG = "gateway.toml"
+_HIDDEN = ("/home/", "/root/", "~/")  # from the service, by its unit
+_WORD = re.compile(r"""[^\s='";|&<>]+""")  # in an argument such as --sound=a.wav, or a shell's line
 
 
 def site_files(config: Path) -> dict[str, File]:
     """By their names in /etc/tocsin. The config keeps its comments."""
     document: Any = tomlkit.parse(config.read_text(encoding="utf-8-sig"))
-    files: dict[str, File] = {}
-
-    def carried(path: str, mode: int = 0o640) -> str:
-        name, file = Path(path).name, File((config.parent / path).read_bytes(), mode)
-        if files.setdefault(name, file) != file or name == "gateway.toml" or not name.isprintable():
-            raise TocsinError(f"it names two different files called {name!r}; rename one")
-        return name
-
-    def writable(path: str) -> str:
-        return str(PurePosixPath(STATE, path))
-
+    carried = _CarriedFiles(config)
     gateway = document["gateway"]
     gateway["state_dir"] = STATE
     for key in {"trusted_keys", "spare_keys"} & set(gateway):
-        gateway[key] = [carried(path) for path in _listed(gateway[key])]
+        gateway[key] = [carried.add(path) for path in _listed(gateway[key])]
     if "fleet" in document:
-        document["fleet"]["credentials"] = carried(document["fleet"]["credentials"])
+        document["fleet"]["credentials"] = carried.add(document["fleet"]["credentials"])
     for device in (*document.get("sensor", ()), *document.get("output", ())):
         if not device.get("port", "/").startswith(("/", "usb:")):
             raise TocsinError(
@@ -38,13 +33,82 @@ def site_files(config: Path) -> dict[str, File]:
             )
     for output in document.get("output", ()):
         if output["type"] == "cap" and "folder" in output:
-            output["folder"] = writable(output["folder"])
-        program, *arguments = _listed(output.get("command", [""]))
-        if "/" in program and not program.startswith("/"):
-            output["command"] = [f"./{carried(program, 0o750)}", *arguments]
+            output["folder"] = _writable(output["folder"])
+        if "command" in output:
+            carried.add_command(output)
     updates = document.setdefault("updates", tomlkit.table())
-    updates["watch"] = [writable(path) for path in _listed(updates.get("watch", [STICKS]))]
-    return files | {"gateway.toml": File(tomlkit.dumps(document).encode(), 0o640)}
+    watched = _listed(updates.get("watch", [STICKS]))
+    updates["watch"] = [str(PurePosixPath(STATE, _visible(path))) for path in watched]
+    return carried.files | {_CONFIG: File(tomlkit.dumps(document).encode(), 0o640)}
+
+
+class _CarriedFiles:
+    """The files that go beside the config, all in one folder."""
+
+    def __init__(self, config: Path) -> None:
+        self._config = config
+        self.files: dict[str, File] = {}
+
+    def add(self, path: str | Path, mode: int = 0o640) -> str:
+        """Returns its name on the gateway."""
+        source = self._config.parent / path
+        if source.samefile(self._config):
+            return _CONFIG
+        name, file = source.name, File(source.read_bytes(), mode)
+        if self.files.setdefault(name, file) != file or name == _CONFIG or not name.isprintable():
+            raise TocsinError(f"it names two different files called {name!r}; rename one")
+        return name
+
+    def add_command(self, output: Any) -> None:
+        """Carry the program and the files that its arguments name, and point it at them."""
+        folder = _visible(str(output.get("folder", ".")))
+        program, *arguments = _listed(output["command"])
+        for word in _WORD.findall(" ".join([program, *arguments])):
+            _visible(word)
+        if folder.startswith("/"):  # the gateway's own, with whatever is in it
+            return
+        output.pop("folder", None)
+
+        def exists(word: str) -> bool:
+            here = self._config.parent / folder / word
+            return not word.startswith("/") and len(word.encode()) < 256 and here.is_file()
+
+        def moved(word: str) -> str:
+            if exists(word):
+                name = self.add(Path(folder, word), 0o750)
+                return f"./{name}" if "/" in word else name
+            if re.fullmatch(r"\.\.?/.+|[\w-][\w./-]*\.(py|sh)", word):
+                raise TocsinError(
+                    f"its command names {word!r}, which is not a file here; "
+                    "correct it, or give its full path on the gateway"
+                )
+            return word
+
+        if "/" in program and not program.startswith("/"):
+            program = moved(f"./{program}" if not program.startswith(".") else program)
+        output["command"] = [
+            program,
+            *(moved(a) if exists(a) else _WORD.sub(lambda w: moved(w[0]), a) for a in arguments),
+        ]
+
+
+def _visible(path: str) -> str:
+    if path.startswith(_HIDDEN):
+        raise TocsinError(
+            f"the service cannot see {str(path)!r}, in a home folder; give a path that starts at "
+            "the config's folder"
+        )
+    return path
+
+
+def _writable(folder: str) -> str:
+    path = posixpath.normpath(posixpath.join(STATE, folder))
+    if not PurePosixPath(path).is_relative_to(STATE) or folder.startswith("~"):
+        raise TocsinError(
+            f"the service cannot write in {str(folder)!r}, or anywhere outside {STATE}; "
+            'write folder = "alerts", or post to a url'
+        )
+    return path
 
 
 def _listed(value: Any) -> list[str]:

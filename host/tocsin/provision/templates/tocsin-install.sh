@@ -1,5 +1,6 @@
 #!/bin/sh
-# Written by `tocsin provision`, and run at the first boot. Its log stays here, for any computer to read.
+# Written by `tocsin provision`, and run at boot until the package is installed.
+# Its log stays here, for any computer to read.
 here=$(dirname "$0")
 [ -e "$here/tocsin-edge.deb" ] || exit 0
 {
