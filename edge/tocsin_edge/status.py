@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from tocsin_edge.base.times import ClockTrust
 from tocsin_edge.core.messages import AlarmDetails
+from tocsin_edge.core.outlook import Outlook
 from tocsin_edge.core.portable.alarms import Change, Severity, Source
 from tocsin_edge.core.portable.channels import ChannelKind, Quality
 
@@ -20,6 +21,7 @@ class ModelStatus:
     description: str | None = None
     warm_up_s: float | None = None
     probabilities: dict[str, float | None] | None = None
+    forecast: Outlook | None = None
 
 
 @dataclass(frozen=True)

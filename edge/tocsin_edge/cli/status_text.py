@@ -32,6 +32,8 @@ def _model(status: Status) -> Lines:
     yield "Model", f"version {model.version}, {model.engine} engine: {model.description}"
     if model.fallback_reason:
         yield "", f"a fallback, because of {model.fallback_reason}"
+    if model.forecast:
+        yield "Forecast", str(model.forecast)
     if model.warm_up_s:
         yield "", f"warming up: every window is full in {format_roughly(model.warm_up_s)}"
 

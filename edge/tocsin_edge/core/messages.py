@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tocsin_edge.base.schema import encode
 from tocsin_edge.base.times import ClockTrust, format_time
+from tocsin_edge.core.outlook import Outlook
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
 from tocsin_edge.core.portable.channels import Quality
 
@@ -24,6 +26,7 @@ class AlarmDetails:
     reason: str | None = None
     probability: float | None = None
     limit: float | None = None  # of the first of `readings`, or of `total` or `rise`
+    forecast: Outlook | None = None  # how high and when, from a model that says
     total: float | None = None  # over a rule's window
     rise: float | None = None
     readings: dict[str, LastReading] | None = None
@@ -39,6 +42,8 @@ class AlarmDetails:
         facts = {name: value for name, value in vars(self).items() if value is not None}
         if self.readings is not None:
             facts["readings"] = {name: vars(last) for name, last in self.readings.items()}
+        if self.forecast is not None:
+            facts["forecast"] = encode(self.forecast)
         return facts
 
 

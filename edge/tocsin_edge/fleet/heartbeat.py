@@ -11,6 +11,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from tocsin_edge.base.schema import decode, encode_sparse
+from tocsin_edge.core.outlook import Outlook
 from tocsin_edge.fleet.client import properties
 from tocsin_edge.fleet.topics import FORMAT, Cursor
 from tocsin_edge.status import Status
@@ -25,6 +26,7 @@ class Details:
     """The part of a heartbeat that can grow. Give each new field a default."""
 
     values: dict[str, float] = field(default_factory=dict)  # of the channels that have one
+    forecast: Outlook | None = None
 
 
 @dataclass(frozen=True)
@@ -92,5 +94,8 @@ def from_status(
         outcomes,
         refusals,
         Cursor(),
-        Details({n: c.value for n, c in status.channels.items() if c.value is not None}),
+        Details(
+            {n: c.value for n, c in status.channels.items() if c.value is not None},
+            forecast=status.model.forecast,
+        ),
     )

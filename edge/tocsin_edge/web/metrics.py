@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from tocsin_edge.base.times import format_duration
 from tocsin_edge.status import Status
 
 
@@ -49,6 +50,23 @@ def render_metrics(status: Status) -> str:
     family("model_version", "The model in use.", [({"engine": model.engine}, model.version)])
     chances = (model.probabilities or {}).items()
     family("model_probability", "Its last answer.", (({"class": c}, p) for c, p in chances))
+    if forecast := model.forecast:
+        bands = {format_duration(level.ahead_s): level for level in forecast.levels}
+        family(
+            "forecast_level",
+            "Percentiles of the watched channel at each time ahead, and of its peak.",
+            (
+                (
+                    {"channel": forecast.channel, "ahead": ahead, "percentile": p},
+                    getattr(band, f"p{p}"),
+                )
+                for ahead, band in {**bands, "peak": forecast.peak}.items()
+                for p in (10, 50, 90)
+            ),
+        )
+        limits = {limit.alarm: limit for limit in forecast.limits}
+        each("alarm", limits, "likely_in_s", "forecast_likely_seconds", "Until its limit.")
+        each("alarm", limits, "earliest_in_s", "forecast_earliest_seconds", "The same, at worst.")
     family("store_bytes", "The size of the store.", [({}, status.store.bytes)])
     family(
         "clock_trusted",

@@ -65,7 +65,10 @@ def translated(plan: Plan) -> dict[str, Any]:
             name: method(c, "increment", _NOW, value).text for name, c in counters.items()
         },
         "features": [(at, inputs.features[at].name, feature(at).text) for at in plan.needed],
-        "coming": spec.forecast and method(spec.forecast, "probability", _ROW, _OUTPUT).text,
+        "coming": [
+            method(spec.forecast, "probability", _ROW, _OUTPUT, limit).text
+            for limit in (spec.forecast.limits if spec.forecast else ())
+        ],
         "alarm_steps": [stepped(m, demand(a)) for m, a in zip(machines, plan.alarms, strict=True)],
         "fault_steps": [
             stepped(machine, method(watch, "demand", _NOW))

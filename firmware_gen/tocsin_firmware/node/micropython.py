@@ -9,7 +9,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from tocsin_edge.base.readings import LARGEST, MISSING_NUMBERS, TIME_FIELD
-from tocsin_edge.core.portable import alarms, counters, features, history, spec
+from tocsin_edge.core.portable import alarms, bands, counters, features, history, spec
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.liveness import Liveness
 from tocsin_firmware.backends.python.source import python_files
@@ -29,6 +29,7 @@ _CLASSES = (
     spec.Condition,
     spec.Projection,
     spec.Rise,
+    bands.Bands,
     spec.Forecast,
     spec.ModelAlarm,
     spec.ModelSpec,

@@ -30,6 +30,11 @@ class Plan:
             raise CompileError(
                 f"a node has at most {MAX_FLAGS} channels and alarms; train with --use on fewer"
             )
+        if self.spec.forecast and self.spec.forecast.experience:
+            raise CompileError(
+                "a starter model learns its river on a gateway, which a node cannot do; install "
+                "it on a gateway, or train with --board on a record that has a flood"
+            )
         if not (inputs.step * 2**TICK_BITS).is_integer():
             raise CompileError(
                 f"the record's step, {inputs.step:g} s, is not a whole number of a node's ticks of "
@@ -59,6 +64,8 @@ class Plan:
         used = {0, *_read_by(self.stages, len(features))}
         if forecast.rise and forecast.rise.blend:
             used.add(forecast.rise.blend.feature)
+        if forecast.bands:
+            used.add(forecast.bands.rain_ahead)
         sources = {features.index(source) for at in used for source in features[at].sources}
         return sorted(used | sources)
 

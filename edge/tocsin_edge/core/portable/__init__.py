@@ -25,8 +25,8 @@ Expressions
     `is` and `is not` with None or an enum; `in` and `not in` with a constant.
     `table[key]` and `table.get(key)` on a constant dict. `x[i]`, `len(x)`, `bisect_right(x, v)`.
     `abs`, `min`, `max`, `float`, `bool`, and `round(v, places)` with constant places.
-    These give Python's own result, for NaN and infinities too. `math.log`, `sqrt`, `tanh`,
-    `asinh` and `fsum(x[i:])` agree within 1e-12.
+    These give Python's own result, for NaN and infinities too. `math.log`, `exp`, `sqrt`,
+    `tanh`, `asinh` and `fsum(x[i:])` agree within 1e-12.
 
 Side effects
     A call that changes state must be a whole statement, a whole value that is assigned or

@@ -8,9 +8,11 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from math import nan
 from typing import Any
 
 from tocsin_edge.core.portable.alarms import Demand
+from tocsin_edge.core.portable.bands import Bands
 from tocsin_edge.core.portable.features import FeatureSet, Scale
 
 
@@ -41,7 +43,11 @@ class Condition:
 
     def holds(self, value: Any) -> Any:
         """For one value, or for each of an array. A missing value gives False."""
-        return _OPERATORS[self.comparison.value](value, self.limit)
+        return self.reaches(value, self.limit)
+
+    def reaches(self, value: Any, limit: float) -> Any:
+        """The same test against another limit."""
+        return _OPERATORS[self.comparison.value](value, limit)
 
 
 @dataclass(frozen=True)
@@ -93,20 +99,45 @@ def _or_zero(value: float) -> float:
 
 
 @dataclass(frozen=True)
+class Experience:
+    """What a starter model knows of its own river, as the sums of a least-squares fit.
+
+    The model's last `len(products)` outputs describe the weather and the river. A gateway regresses
+    the model's errors on them (`core.learning`), starting from these sums.
+    """
+
+    name: str  # of the fitted model whose outputs these are
+    products: tuple[tuple[float, ...], ...]  # of each of those outputs with each other
+    errors: tuple[tuple[float, ...], ...]  # for each kind of error, its product with each output
+    seconds: float  # of readings behind the sums
+
+
+@dataclass(frozen=True)
 class Forecast:
     """Will `condition` hold at some time in the next `within` seconds? The watched value is
-    feature 0. With no `rise`, the model is a classifier and answers directly."""
+    feature 0. With no `rise`, the model is a classifier and answers directly. With `bands`, it
+    forecasts the level too, and they give the margin in place of `rise`."""
 
     condition: Condition
     within: float
     rise: Rise | None = None
+    bands: Bands | None = None
+    other_limits: tuple[float, ...] = ()  # each has a class, after the two of `condition`
+    experience: Experience | None = None
 
-    def probability(self, row: Sequence[float], output: Sequence[float]) -> float:
-        if self.condition.holds(row[0]):
+    @property
+    def limits(self) -> tuple[float, ...]:
+        """The limit of each class but the first."""
+        return (self.condition.limit,) + self.other_limits  # noqa: RUF005 - for MicroPython
+
+    def probability(self, row: Sequence[float], output: Sequence[float], limit: float) -> float:
+        if self.condition.reaches(row[0], limit):
             return 1.0
         if self.rise is None:
             return output[1] if row[0] == row[0] else row[0]
-        return float(self.rise.probability(self.rise.margin(self.condition.limit, row, output[0])))
+        if self.bands:
+            return float(self.rise.probability(self.bands.margin(limit, row, output)))
+        return float(self.rise.probability(self.rise.margin(limit, row, output[0])))
 
 
 @dataclass(frozen=True)
@@ -136,13 +167,21 @@ class ModelSpec:
 
     @property
     def output_width(self) -> int:
+        if self.forecast and self.forecast.bands:
+            return self.forecast.bands.width
         return 1 if self.forecast and self.forecast.rise else len(self.classes)
 
     def probabilities(self, row: Sequence[float], output: Sequence[float]) -> Sequence[float]:
         if self.forecast is None:
             return output
-        coming = self.forecast.probability(row, output)
-        return (1.0 - coming, coming)
+        coming = [self.forecast.probability(row, output, each) for each in self.forecast.limits]
+        return tuple([1.0 - coming[0]] + coming)  # noqa: RUF005 - MicroPython has no `*` here
+
+    def limit(self, alarm: ModelAlarm) -> float:
+        """The limit that an alarm warns of, or NaN if the model is no forecast."""
+        if self.forecast is None:
+            return nan
+        return self.forecast.limits[self.classes.index(alarm.label) - 1]
 
     def probability(self, alarm: ModelAlarm, probabilities: Sequence[float]) -> float:
         return probabilities[self.classes.index(alarm.label)]
@@ -151,5 +190,7 @@ class ModelSpec:
         self, alarm: ModelAlarm, row: Sequence[float], probabilities: Sequence[float], blind: bool
     ) -> Demand:
         """`blind`: a channel that the alarm watches is missing."""
-        holds = self.forecast is not None and bool(self.forecast.condition.holds(row[0]))
+        holds = False
+        if self.forecast is not None:
+            holds = bool(self.forecast.condition.reaches(row[0], self.limit(alarm)))
         return alarm.demand(self.probability(alarm, probabilities), holds, blind)

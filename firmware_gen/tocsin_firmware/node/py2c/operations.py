@@ -41,7 +41,10 @@ _COMPARISONS: dict[Any, tuple[Callable[..., Any], str, str | None]] = {
 OPERATORS = {node: row[0] for node, row in (_ARITHMETIC | _COMPARISONS).items()}
 _FORMS: dict[Any, tuple[str, str | None]] = {
     **{row[0]: row[1:] for row in (_ARITHMETIC | _COMPARISONS).values()},
-    **{f: (f"real_{f.__name__}({{}})", None) for f in (math.log, math.sqrt, math.asinh, math.tanh)},
+    **{
+        f: (f"real_{f.__name__}({{}})", None)
+        for f in (math.log, math.exp, math.sqrt, math.asinh, math.tanh)
+    },
     abs: ("ABS({})", "int_abs({})"),
     float: ("{}", None),
     max: ("real_max({}, {})", "int_max({}, {})"),

@@ -119,7 +119,9 @@ static OUTLINED void step(flags taken)
         real output[{{ spec.output_width }}];
         answer(row, output);
         meanwhile();
-        probabilities[1] = {{ coming }};
+{% for probability in coming %}
+        probabilities[{{ loop.index }}] = {{ probability }};
+{% endfor %}
         probabilities[0] = SUB({{ real(1) }}, probabilities[1]);
     }
 {% else %}
