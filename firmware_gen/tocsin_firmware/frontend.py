@@ -1,5 +1,6 @@
 """Imports a whole model, and gathers the library's answers that it must reproduce."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,12 +41,14 @@ def import_model(fitted: Any, table: Any) -> tuple[Model, Evidence]:
     except (TocsinError, ValueError, TypeError, IndexError, KeyError) as error:
         given = "the sample" if table is not None else "made-up numbers, so give it a sample"
         raise CompileError(f"the model cannot read {given}: {_reason(error)}") from None
-    _ask(oracle, sample.subsample(1), "the sample")
+    outputs = _ask(oracle, sample.subsample(1), "the sample").shape[1]
     domain = find_domain(oracle, sample, notes)
     model = Model(sample.names, sample.named, sample.categories, oracle.classes, domain, stages)
+    if oracle.classes is None:
+        model = replace(model, targets=outputs)
     if oracle.classes is not None and len(oracle.classes) < 2:
         raise CompileError("the model knows only one class; fit it on two or more")
-    if width_after(stages, len(sample.names)) != model.outputs:
+    if not width_after(stages, len(sample.names)) == outputs == model.outputs:
         raise CompileError(f"{type(fitted).__name__} with several targets is not supported")
     return model, _gather(model, oracle, sample, notes)
 

@@ -190,10 +190,11 @@ class Model:
     classes: tuple[Label, ...] | None
     domain: Domain
     stages: Stages
+    targets: int = 1  # a regressor's outputs: its targets, or its quantiles
 
     @property
     def outputs(self) -> int:
-        return len(self.classes) if self.classes else 1
+        return len(self.classes) if self.classes else self.targets
 
     def metadata(self) -> dict[str, Any]:
         """Return what a caller must know of the inputs and outputs, as JSON values."""

@@ -36,7 +36,8 @@ def compile(fitted: Any, sample: Any = None, *, allow_pickle: bool = False) -> "
         with located(fitted):
             return compile(load_model_file(Path(fitted), allow_pickle), sample)
     model, evidence = import_model(fitted, sample)
-    return CompiledModel(passes.round_leaves(model, evidence.tolerance), evidence)
+    tolerance = evidence.tolerance if model.classes else evidence.finest_tolerance
+    return CompiledModel(passes.round_leaves(model, tolerance), evidence)
 
 
 class CompiledModel:
@@ -67,6 +68,11 @@ class CompiledModel:
         return list(self.ir.classes) if self.ir.classes else None
 
     @property
+    def outputs(self) -> int:
+        """The number of classes, or of a regressor's targets or quantiles."""
+        return self.ir.outputs
+
+    @property
     def categories(self) -> dict[str, list[str]]:
         """For each text input, its categories. Exported code takes an index in that list."""
         return dict(self.ir.metadata()["categories"])
@@ -79,9 +85,12 @@ class CompiledModel:
         return self._outputs(rows) if answers is None else answers
 
     def predict(self, rows: Any) -> Array:
+        """Return a label or a number for each row, or a row of numbers if there are several."""
         if not self._classifies:
             answers = self._quick(rows)
-            return self._outputs(rows)[:, 0] if answers is None else answers
+            if answers is not None:
+                return answers
+            return self._outputs(rows) if self.outputs > 1 else self._outputs(rows)[:, 0]
         probabilities = self.predict_proba(rows)
         if len(rejected := np.isnan(probabilities[:, 0]).nonzero()[0]):
             raise TocsinError(f"row {rejected[0]} has no class: the model's library rejects it")

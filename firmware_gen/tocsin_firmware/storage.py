@@ -17,7 +17,8 @@ from tocsin_firmware import ir
 from tocsin_firmware.floats import Array
 from tocsin_firmware.verification.compare import Evidence
 
-FORMAT = 1
+FORMAT = 2  # a model that needs nothing new is saved as format 1, which every release reads
+_NEW_IN_FORMAT_2 = {"targets"}  # fields, which are left out while they have their defaults
 _KEPT_ROWS = 4000
 _KINDS: dict[str, Any] = {
     kind.__name__: kind
@@ -27,8 +28,10 @@ _KINDS: dict[str, Any] = {
 
 def save(path: Path, model: ir.Model, evidence: Evidence) -> None:
     arrays: dict[str, Any] = {}
-    parts = _flatten((model, evidence.thinned(_KEPT_ROWS)), arrays)
-    index = json.dumps({"format": FORMAT, "parts": parts}).encode()
+    names: set[str] = set()
+    parts = _flatten((model, evidence.thinned(_KEPT_ROWS)), arrays, names)
+    version = FORMAT if names & _NEW_IN_FORMAT_2 else 1
+    index = json.dumps({"format": version, "parts": parts}).encode()
     content = io.BytesIO()
     np.savez_compressed(content, index=np.frombuffer(index, np.uint8), **arrays)
     write_atomically(path, content.getvalue())
@@ -38,7 +41,7 @@ def load(path: Path) -> tuple[ir.Model, Evidence]:
     try:
         with np.load(path, allow_pickle=False) as arrays:
             index = json.loads(arrays["index"].tobytes())
-            if index["format"] != FORMAT:
+            if index["format"] not in range(1, FORMAT + 1):
                 raise TocsinError(f"{path}: it has format {index['format']}; upgrade Tocsin")
             model, evidence = _rebuild(index["parts"], arrays)
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
@@ -46,18 +49,23 @@ def load(path: Path) -> tuple[ir.Model, Evidence]:
     return model, evidence
 
 
-def _flatten(value: Any, arrays: dict[str, Array]) -> Any:
+def _flatten(value: Any, arrays: dict[str, Array], names: set[str]) -> Any:
+    """Return a value as JSON. Its arrays go in `arrays`, and the names that it uses in `names`."""
     if isinstance(value, np.ndarray):
         arrays[name := f"a{len(arrays)}"] = value
         return {"array": name}
     if isinstance(value, Enum):
         return {"kind": type(value).__name__, "fields": {"value": value.value}}
     if dataclasses.is_dataclass(value):
-        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
-        flat = {name: _flatten(item, arrays) for name, item in fields.items()}
-        return {"kind": type(value).__name__, "fields": flat}
+        fields = {
+            field.name: _flatten(getattr(value, field.name), arrays, names)
+            for field in dataclasses.fields(value)
+            if field.name not in _NEW_IN_FORMAT_2 or getattr(value, field.name) != field.default
+        }
+        names.update(fields)
+        return {"kind": type(value).__name__, "fields": fields}
     if isinstance(value, tuple):
-        return [_flatten(item, arrays) for item in value]
+        return [_flatten(item, arrays, names) for item in value]
     return value.item() if isinstance(value, np.generic) else value
 
 

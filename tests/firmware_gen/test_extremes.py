@@ -76,6 +76,13 @@ def test_tiny_and_huge_targets(scale):
     check(ExtraTreesRegressor(5).fit(rows, scale * (5 + rows[:, 0])), rows, rows + 0.1)
 
 
+def test_a_small_target_keeps_its_digits_beside_a_large_one():
+    rows = RANDOM.normal(size=(300, 2)).astype(np.float32)
+    fitted = ExtraTreesRegressor(3).fit(rows, (5 + rows) * [1e6, 1e-3])
+    model = tocsin.compile(fitted, sample=rows)
+    np.testing.assert_allclose(model.predict(rows + 0.1), fitted.predict(rows + 0.1), rtol=1e-5)
+
+
 def test_many_classes():
     rows = RANDOM.normal(size=(900, 3)).astype(np.float32)
     check(RandomForestClassifier(5, max_depth=6).fit(rows, np.arange(900) % 37), rows, rows + 0.1)

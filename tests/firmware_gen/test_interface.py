@@ -18,6 +18,8 @@ import tocsin
 from tests.support import needs, programs, zoo
 from tests.support.commands import TOCSIN, refusal, run
 from tests.support.commands import tocsin as command
+from tocsin_edge.inference import predictors
+from tocsin_firmware.toolchain import HOST, shared_library
 
 HOSTILE = [
     '*/ #error "x" /*',
@@ -70,6 +72,30 @@ def test_a_frames_columns_are_matched_by_name_and_its_text_by_category():
         model.predict(frame.drop(columns="level"))
     with pytest.raises(tocsin.TocsinError, match="'soil' must hold text"):
         model.predict(frame.assign(soil=3))
+
+
+@pytest.mark.parametrize("name", ["quantiles-xgb", "targets-forest"])
+def test_several_outputs_are_a_vector_when_saved_and_in_each_of_a_gateways_engines(name):
+    fitted, rows = zoo.fitted(name)
+    zoo.compiled(name).save("model.npz")
+    model, wanted = tocsin.CompiledModel.load("model.npz"), fitted.predict(rows)
+    assert (model.classes, model.outputs) == (None, wanted.shape[1])
+    for form in (rows, rows.tolist()):
+        assert model.predict(form).shape == wanted.shape
+        np.testing.assert_allclose(model.predict(form), wanted, atol=model.evidence.tolerance)
+    library = predictors.open_library(shared_library(model.files("c")["model.c"], HOST))
+    for engine in (
+        predictors.native_engine(library, 5, model.outputs),
+        predictors.python_engine(model.files("python")["model.py"], model.outputs),
+        predictors.onnx_engine(model.files("onnx")["model.onnx"]),
+    ):
+        assert list(engine(rows[7].tolist())) == model.predict(rows[7])[0].tolist()
+
+
+def test_a_saved_model_has_the_oldest_format_that_holds_it():
+    for name, version in (("linear", 1), ("targets-linear", 2)):
+        zoo.compiled(name).save("model.npz")
+        assert json.loads(np.load("model.npz")["index"].tobytes())["format"] == version
 
 
 def test_wrong_calls_say_what_is_wrong():
@@ -146,6 +172,7 @@ def saved(name, file):
     [
         ("xgb-stopped", "m.json"),
         ("xgb-classes", "m.ubj"),
+        ("quantiles-xgb", "m.json"),
         ("xgb-categories", "m.json"),
         ("xgb-codes", "m.json"),
         ("lgb-zero-missing", "m.txt"),
@@ -160,7 +187,9 @@ def saved(name, file):
 def test_model_files(name, file, with_sample):
     fitted, sample = saved(name, file)
     model = tocsin.compile(file, sample=sample if with_sample else None)
-    np.testing.assert_allclose(model.predict_proba(sample), fitted.predict_proba(sample), atol=1e-5)
+    method = "predict_proba" if model.classes else "predict"
+    got, wanted = getattr(model, method)(sample), getattr(fitted, method)(sample)
+    np.testing.assert_allclose(got, wanted, rtol=0, atol=model.evidence.tolerance)
 
 
 @pytest.mark.parametrize(

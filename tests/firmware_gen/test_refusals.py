@@ -10,9 +10,11 @@ from sklearn import ensemble, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from xgboost import XGBRegressor
+from xgboost import XGBClassifier, XGBRegressor
 
 import tocsin
 from tests.support import zoo
@@ -21,6 +23,7 @@ from tocsin_firmware.importers import registry
 from tocsin_firmware.targets import TARGETS
 
 X, Y = zoo.INPUTS["plain"], zoo.TARGETS["two"]
+_QUANTILES = {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.9]}
 
 
 def corrupted(stages, what, pick):
@@ -131,14 +134,15 @@ def test_anything_else_is_refused_by_name(model, message):
 @pytest.mark.parametrize(
     "model",
     [
-        LinearRegression(),
-        XGBRegressor(n_estimators=2),
+        XGBClassifier(n_estimators=2),
+        MLPClassifier(2, max_iter=2),
         ensemble.RandomForestClassifier(2),
-        ensemble.ExtraTreesRegressor(2),
+        MultiOutputRegressor(XGBRegressor(**_QUANTILES, n_estimators=2)),
     ],
 )
-def test_several_targets(model):
-    with pytest.raises(tocsin.CompileError, match="several targets"):
+@pytest.mark.filterwarnings("ignore")
+def test_several_labels_and_tables_of_outputs(model):
+    with pytest.raises(tocsin.CompileError, match=r"several (targets|outputs)"):
         tocsin.compile(model.fit(X, np.column_stack([Y, 1 - Y])), sample=X)
 
 

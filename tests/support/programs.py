@@ -39,8 +39,11 @@ def answers(models, *command):
 
 
 def _cases(models, template):
-    """`template` is a format of n and the call's result, by whether the model is a classifier."""
-    return "\n".join(template[bool(m.classes)].format(n=n) for n, m in enumerate(models))
+    """`template` is a format of n and the call's result, by whether it has several outputs."""
+    return "\n".join(
+        template[model.outputs > 1].format(n=n, proba="_proba" if model.classes else "")
+        for n, model in enumerate(models)
+    )
 
 
 def c_main(models, readable=False):
@@ -50,10 +53,7 @@ def c_main(models, readable=False):
         calls = ("case {n}: p[0] = score{n}(x); break;", "case {n}: score{n}(x, p); break;")
     else:
         heads = ('#include "m{n}.h"',) * 2
-        calls = (
-            "case {n}: m{n}_predict(x, p); break;",
-            "case {n}: m{n}_predict_proba(x, p); break;",
-        )
+        calls = ("case {n}: m{n}_predict{proba}(x, p); break;",) * 2
     return f"""#include <stdio.h>
         #include <stdlib.h>
         {_cases(models, heads)}
@@ -106,7 +106,7 @@ def javascript(models, node):
 
 def go(models, go):
     for n, path in enumerate(export(models, "go")):
-        result = "score(x)" if models[n].classes else "[]float64{score(x)}"
+        result = "score(x)" if models[n].outputs > 1 else "[]float64{score(x)}"
         write(f"m{n}/model.go", path.read_text())
         write(
             f"m{n}/api.go", f"package m{n}\nfunc Score(x []float64) []float64 {{ return {result} }}"
@@ -192,7 +192,8 @@ for line in sys.stdin:
     n, *bits = [int(word) for word in line.split()]
     module = __import__("m%d" % n)
     x = struct.unpack("%dd" % len(bits), struct.pack("%dq" % len(bits), *bits))
-    p = module.predict_proba(x) if module.CLASSES else [module.predict(x)]
+    p = module.predict_proba(x) if module.CLASSES else module.predict(x)
+    p = p if isinstance(p, list) else [p]
     print(*struct.unpack("%dq" % len(p), struct.pack("%dd" % len(p), *p)))
 """
     return [micropython, "-X", "heapsize=64M", write("python/main.py", main)]

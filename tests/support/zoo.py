@@ -14,6 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -67,6 +68,8 @@ def _data():
         ),
         "value": 50 * signal,
         "count": np.exp(signal / 2),
+        "pair": np.column_stack([50 * signal, plain[:, 1] - signal]),
+        "triple": np.column_stack([signal, plain[:, 1], signal * plain[:, 0]]),
     }
     return inputs, targets
 
@@ -328,6 +331,25 @@ ZOO = {
         _encoded(p.TargetEncoder(), e.HistGradientBoostingClassifier(max_iter=6)),
         "frame",
         "text",
+    ),
+    "targets-linear": (_filled(Ridge()), "gappy", "triple"),
+    "targets-forest": (e.RandomForestRegressor(4, max_depth=5), "gappy", "pair"),
+    "targets-mlp": (_filled(MLPRegressor(hidden_layer_sizes=6, max_iter=30)), "plain", "pair"),
+    "targets-xgb": (_xgb(XGBRegressor, n_estimators=5), "gappy", "triple"),
+    "targets-xgb-vector-leaves": (
+        _xgb(XGBRegressor, n_estimators=5, multi_strategy="multi_output_tree"),
+        "gappy32",
+        "triple",
+    ),
+    "targets-each-lgb": (
+        MultiOutputRegressor(_lgb(LGBMRegressor, n_estimators=4)),
+        "gappy",
+        "pair",
+    ),
+    "quantiles-xgb": (
+        _xgb(XGBRegressor, objective="reg:quantileerror", quantile_alpha=[0.1, 0.5, 0.9]),
+        "gappy32",
+        "value",
     ),
     "imbalanced": (_imbalanced(), "plain", "rare"),
 }

@@ -48,7 +48,7 @@ def open_library(code: bytes) -> ctypes.CDLL:
 
 def native_engine(library: ctypes.CDLL, inputs: int, outputs: int) -> Predict:
     """The result is for one thread at a time: it reuses its output buffer."""
-    function = library["model_predict" if outputs == 1 else "model_predict_proba"]
+    function = getattr(library, "model_predict_proba", None) or library["model_predict"]
     function.restype = None
     pack, unpack = struct.Struct(f"{inputs}f").pack, struct.Struct(f"{outputs}f").unpack
     answer = ctypes.create_string_buffer(4 * outputs)
@@ -63,7 +63,7 @@ def native_engine(library: ctypes.CDLL, inputs: int, outputs: int) -> Predict:
 def python_engine(source: bytes, outputs: int) -> Predict:
     module: dict[str, Callable[..., Sequence[float]]] = {}
     exec(compile(source, "model.py", "exec"), module)
-    function = module["predict" if outputs == 1 else "predict_proba"]
+    function = module.get("predict_proba") or module["predict"]
     floats = struct.Struct(f"{outputs}f")
 
     def predict(row: Sequence[float]) -> Sequence[float]:

@@ -64,6 +64,7 @@ IMPORTERS: dict[str, Importer] = {
     "sklearn.AdaBoostClassifier": partial(ensembles.adaboost_classifier, convert),
     "sklearn.AdaBoostRegressor": partial(ensembles.adaboost_regressor, convert),
     "sklearn.CalibratedClassifierCV": partial(ensembles.calibrated, convert),
+    "sklearn.MultiOutputRegressor": partial(ensembles.multi_output, convert),
     "sklearn.LinearSVC": linear.by_sign,  # what CalibratedClassifierCV calibrates by default
     "sklearn.FrozenEstimator": partial(ensembles.wrapped, "estimator", convert),
     "sklearn.GridSearchCV": partial(ensembles.wrapped, "best_estimator_", convert),

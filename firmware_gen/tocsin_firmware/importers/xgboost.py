@@ -103,6 +103,8 @@ def _imported(model: Any, trees: Any, view: View, missing: float, classifies: bo
         raise unsupported(model, "booster='gblinear'")
     if objective not in (_CLASSIFIERS if classifies else _LINKS):
         raise unsupported(model, f"objective={objective!r}")
+    if classifies and learner["learner_model_param"]["num_target"] != "1":
+        raise unsupported(model, "several targets")
     if "c" in (trees.feature_types or ()):
         view = booster_recoding(trees, view.see_sample(1)).seen_through(view)
         saved = json.loads(trees.save_raw("json"))

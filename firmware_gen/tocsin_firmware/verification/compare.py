@@ -30,6 +30,12 @@ class Evidence:
         largest = np.abs(answers[np.isfinite(answers)]).max(initial=0.0)
         return cls(rows, answers, given, TOLERANCE * (1.0 if model.classes else largest), labels)
 
+    @property
+    def finest_tolerance(self) -> float:
+        """The tolerance of the smallest output by itself, which a larger one must not drown."""
+        largest = np.abs(np.where(np.isfinite(self.answers), self.answers, 0.0)).max(axis=0)
+        return float(TOLERANCE * largest[largest > 0].min(initial=largest.max()))
+
     def thinned(self, most: int) -> "Evidence":
         """Return at most so many rows: a quarter of them the user's, and the rest at random."""
         if len(self.rows) <= most:

@@ -39,11 +39,11 @@ _NAN, _INF = float("nan"), float("inf")
 def python_files(model: ir.Model, options: Options) -> dict[str, bytes]:
     module = Module(len(model.features))
     inputs = module.inputs
-    missing = f"[_NAN] * {model.outputs}" if model.classes else "_NAN"
+    missing = f"[_NAN] * {model.outputs}" if model.outputs > 1 else "_NAN"
     for test in _domain_tests(model.domain, inputs, module):
         module.statements += [f"if {test}:", f"    return {missing}"]
     outputs = _chain(options.rewrite(model).stages, inputs, module, options)
-    module.statements.append(f"return {_list(outputs) if model.classes else outputs[0]}")
+    module.statements.append(f"return {_list(outputs) if model.outputs > 1 else outputs[0]}")
     function = "predict_proba" if model.classes else "predict"
     head = _HEAD.format(function=function, **model.metadata())
     body = f"def {function}(row):\n" + "".join(f"    {line}\n" for line in module.statements)

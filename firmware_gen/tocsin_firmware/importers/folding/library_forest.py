@@ -104,8 +104,6 @@ def from_treelite(load: Callable[[], Any]) -> LibraryForest:
         reason = str(error).splitlines()[0].rpartition(": ")[2]
         raise CompileError(f"the model's trees cannot be read: {reason}") from None
     header = model.get_header_accessor()
-    if header.get_field("num_target")[0] != 1:
-        raise CompileError("a model with several targets is not supported")
     if not model.num_tree:
         raise CompileError("the model holds no trees")
     trees = [model.get_tree_accessor(at) for at in range(model.num_tree)]
@@ -118,7 +116,7 @@ def from_treelite(load: Callable[[], Any]) -> LibraryForest:
     by_category = joined("node_type") == _CATEGORICAL
     if not np.isin(test[(left >= 0) & ~by_category], (_LESS, _LESS_OR_EQUAL)).all():
         raise CompileError("the model's trees use a comparison other than < and <=")
-    counts, width = [len(part) for part in lefts], int(header.get_field("leaf_vector_shape")[1])
+    counts, width = [len(part) for part in lefts], int(header.get_field("leaf_vector_shape").prod())
     if width == 1 and not len(trees[0].get_field("leaf_vector")):
         value = joined("leaf_value")[:, None]
     else:
@@ -137,10 +135,12 @@ def from_treelite(load: Callable[[], Any]) -> LibraryForest:
         value=value,
         visits=max(joined("data_count"), joined("sum_hess"), key=len),
     )
-    outputs = int(header.get_field("num_class")[0])
+    # A model has several classes or several targets, and a tree adds to one of them or to all.
+    outputs = int(header.get_field("num_class").sum())
+    output = np.maximum(header.get_field("class_id"), header.get_field("target_id"))
     forest = replace(
         forest,
-        output=np.maximum(header.get_field("class_id"), 0).astype(np.int64),
+        output=np.maximum(output, 0).astype(np.int64),
         bias=np.array(header.get_field("base_scores")[:outputs], np.float64),
     )
     if header.get_field("average_tree_output")[0]:

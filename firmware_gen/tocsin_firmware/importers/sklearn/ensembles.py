@@ -25,7 +25,7 @@ from tocsin_firmware.importers.parts import (
 )
 from tocsin_firmware.importers.sklearn import trees
 from tocsin_firmware.importers.sklearn.linear import weighted_sum
-from tocsin_firmware.ir import Apply, Curve, Forest, Median, Stages, every_stage
+from tocsin_firmware.ir import Apply, Curve, Forest, Median, Stages, every_stage, width_after
 
 Convert = Callable[[Any, View], Imported]
 
@@ -62,7 +62,7 @@ def bagging(convert: Convert, model: Any, view: View) -> Imported:
     if _all_trees(members):
         values = [m.tree_.value[:, 0] @ place for m, place in zip(members, places, strict=True)]
         forest = replace(from_sklearn(members, values, shown), divisor=float(len(members)))
-        return trees.averaged(forest, view)
+        return trees.averaged(model, forest, view)
     imported = [convert(member, _only(view, at)) for member, at in zip(members, shown, strict=True)]
     mean = linear(np.vstack(places) / len(members))
     stages, decision = (*side_by_side([each.stages for each in imported]), mean), None
@@ -132,6 +132,13 @@ def _response(imported: Imported, member: Any, method: str) -> Stages:
     if method == "predict":
         return (*imported.stages, Apply.WINNER, linear(np.asarray(member.classes_, float)[:, None]))
     return imported.stages + ((linear([[0.0], [1.0]]),) if len(member.classes_) == 2 else ())
+
+
+def multi_output(convert: Convert, model: Any, view: View) -> Imported:
+    members = [convert(member, view).stages for member in model.estimators_]
+    if any(width_after(stages, len(view.sample.names)) != 1 for stages in members):
+        raise unsupported(model, "an estimator that has several outputs itself")
+    return Imported(side_by_side(members))
 
 
 def wrapped(attribute: str, convert: Convert, model: Any, view: View) -> Imported:

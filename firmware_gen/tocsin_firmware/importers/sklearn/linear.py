@@ -78,13 +78,11 @@ def by_sign(model: Any, view: View) -> Imported:
 
 
 def regression(model: Any, view: View) -> Imported:
-    if np.size(model.coef_) != len(view.columns):
-        raise unsupported(model, "several targets")
     return Imported(_scores(model, view))
 
 
 def perceptron(model: Any, view: View) -> Imported:
-    if model.n_outputs_ > 1 and model.out_activation_ != "softmax":
+    if model.n_outputs_ > 1 and model.out_activation_ == "logistic":
         raise unsupported(model, "several targets")
     stages = weighted_sum(view, model.coefs_[0], model.intercepts_[0])
     for weights, bias in zip(model.coefs_[1:], model.intercepts_[1:], strict=True):

@@ -8,6 +8,7 @@ import numpy as np
 import treelite
 from sklearn.base import is_classifier
 
+from tocsin_firmware.floats import Array
 from tocsin_firmware.importers.folding.forests import fold
 from tocsin_firmware.importers.folding.library_forest import (
     InputRules,
@@ -24,9 +25,14 @@ _KINDS = ("DecisionTree", "ExtraTree")
 TREES = [f"sklearn.{kind}{task}" for kind in _KINDS for task in ("Classifier", "Regressor")]
 
 
-def averaged(forest: Forest, view: View) -> Imported:
+def node_values(tree: Any) -> Array:
+    """Return a row for each node: its share of each class, or its mean of each target."""
+    return np.asarray(tree.tree_.value.reshape(tree.tree_.node_count, -1))
+
+
+def averaged(model: Any, forest: Forest, view: View) -> Imported:
     """Import trees whose leaves are the answer. Two classes need only the second's column."""
-    if forest.width != 2:
+    if forest.width != 2 or not is_classifier(model):
         return Imported(fold(LibraryForest(forest), view))
     second = replace(forest, value=forest.value[:, 1:], bias=forest.bias[1:])
     return Imported(fold(LibraryForest(second), view), (BOTH_CLASSES,))
@@ -35,10 +41,8 @@ def averaged(forest: Forest, view: View) -> Imported:
 def forest(model: Any, view: View) -> Imported:
     """Import a forest, or a single tree."""
     members = getattr(model, "estimators_", [model])
-    if model.n_outputs_ != 1:
-        raise unsupported(model, "several targets")
-    trees = from_sklearn(members, [tree.tree_.value[:, 0] for tree in members])
-    return averaged(replace(trees, divisor=float(len(members))), view)
+    trees = from_sklearn(members, [node_values(tree) for tree in members])
+    return averaged(model, replace(trees, divisor=float(len(members))), view)
 
 
 def gradient_boosting(model: Any, view: View) -> Imported:

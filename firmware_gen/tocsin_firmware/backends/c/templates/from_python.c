@@ -30,7 +30,7 @@ static void *call(void *none, void *object)
         return none;
     }
     if (given->axes == 2) shape[0] = given->shape[0];
-    answers = tocsin_python.new_array(tocsin_python.array_type, {{ 2 if model.classes else 1 }}, shape, NUMPY_FLOAT32, 0, 0, 0, 0, 0);
+    answers = tocsin_python.new_array(tocsin_python.array_type, {{ 2 if model.outputs > 1 else 1 }}, shape, NUMPY_FLOAT32, 0, 0, 0, 0, 0);
     if (!answers) return 0;
     p = (float *)FIELDS(answers)->data;
     threads = shape[0] > 64 ? tocsin_python.release_threads() : 0;

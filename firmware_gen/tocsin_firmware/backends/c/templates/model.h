@@ -31,7 +31,7 @@
 extern "C" {
 #endif
 
-/* Reads {{ NAME }}_INPUTS values from x, with NaN for missing, and writes {{ "one probability a class" if model.classes else "the prediction" }} to p.
+/* Reads {{ NAME }}_INPUTS values from x, with NaN for missing, and writes {{ NAME }}_OUTPUTS {{ "probabilities" if model.classes else "predicted values" }} to p.
    It writes NaN for an input that the library rejects. Any number of threads may call it at once. */
 void {{ function }}(const float *x, float *p);
 
