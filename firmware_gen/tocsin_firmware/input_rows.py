@@ -19,7 +19,7 @@ def is_frame(table: Any) -> bool:
 
 def as_matrix(table: Any) -> Array:
     if hasattr(table, "toarray"):
-        raise TocsinError("a sparse matrix does not emit what is missing; pass a dense one")
+        raise TocsinError("a sparse matrix does not say what is missing; pass a dense one")
     if isinstance(table, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(table), np.nan, table.data)
     matrix = np.asarray(table)

@@ -152,8 +152,8 @@ def objects_with(bodies, monkeypatch):
     return [getattr(module, f"Case{at}")() for at in range(len(bodies))]
 
 
-def translated(objects, packages=("cases.",)):
-    translator, calls = Translator(packages), []
+def translated(objects):
+    translator, calls = Translator("cases"), []
     for at, each in enumerate(objects):
         translator.keep(f"case{at}", [each])
         calls.append(translator.method(each, "step", *map(Code, ARGUMENTS, ARGUMENTS.values())))
@@ -277,4 +277,4 @@ def test_code_from_outside_the_portable_folder_is_refused():
 def test_an_object_with_state_is_never_taken_for_a_constant(monkeypatch):
     (case,) = objects_with(["return a"], monkeypatch)
     with pytest.raises(CompileError, match=r"this Case0 has state; give it to Translator.keep"):
-        Translator(("cases.",)).method(case, "bump")
+        Translator("cases").method(case, "bump")

@@ -59,7 +59,7 @@ class Oracle:
 def synthetic_sample(oracle: Oracle) -> Any:
     """Make up a sample of doubles, as most records are, for a model that comes with none."""
     if oracle.width is None:
-        raise CompileError("the model does not emit what its inputs are; give a sample of its rows")
+        raise CompileError("the model does not say what its inputs are; give a sample of its rows")
     random = np.random.default_rng(0)
     matrix = random.normal(size=(_SYNTHETIC_ROWS, oracle.width)).round(1)
     trained = oracle.categories()

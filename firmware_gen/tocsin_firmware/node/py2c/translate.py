@@ -36,7 +36,7 @@ from tocsin_firmware.node.py2c.values import (
     kind_of,
 )
 
-PORTABLE = ("tocsin_edge.core.portable.", "tocsin_edge.core.monitors.")
+PORTABLE = "tocsin_edge.core.portable"
 _SETTING_UP = frozenset({"__init__", "__post_init__", "configure", "load"})
 _C_WORDS = "auto bool case char const default do double float int long new short signed switch"
 _UNKNOWN = "it is outside the subset that tocsin_edge.core.portable states"
@@ -64,10 +64,10 @@ def _state_of(kind: Any) -> frozenset[str]:
 class Translator:
     """Collects the C functions and structs for the calls that it is asked to make."""
 
-    def __init__(self, packages: tuple[str, ...] = PORTABLE) -> None:
+    def __init__(self, package: str = PORTABLE) -> None:
         self.records: list[values.Record] = []
         self.functions: list[str] = []  # each after those that it calls
-        self._packages = packages
+        self._package = package
         self._places: dict[int, Place] = {}
         self._written: dict[Any, Code | None] = {}  # None while the function is being written
 
@@ -79,7 +79,7 @@ class Translator:
                 self._places[id(each)] = Place(record, f"(&{name}[{at}])", at)
 
     def _is_portable(self, thing: Any) -> bool:
-        return f"{thing.__module__}.".startswith(self._packages)
+        return f"{thing.__module__}.".startswith(f"{self._package}.")
 
     def _placed(self, value: Any) -> Any:
         if type(value) is tuple:
@@ -129,7 +129,7 @@ class Translator:
             return apply(callee, *given)
         if not self._is_portable(callee) or callee.__closure__ or hasattr(callee, "__wrapped__"):
             name = f"{callee.__module__}.{callee.__qualname__}"
-            raise Untranslatable(f"{name} is not a plain function in {self._packages[0][:-1]}")
+            raise Untranslatable(f"{name} is not a plain function in {self._package}")
         bound = inspect.signature(callee).bind(*given, **named)
         bound.apply_defaults()
         arguments = {name: self._placed(value) for name, value in bound.arguments.items()}
