@@ -155,6 +155,8 @@ class Config(Policy):
 
     def mistakes(self) -> Iterator[str]:
         yield from super().mistakes()
+        if not self.gateway.name.strip():
+            yield "gateway.name is empty; name the site, since every message starts with it"
         if self.fleet and not FLEET_NAME.fullmatch(self.gateway.name):
             yield "in a fleet, gateway.name must be the name that `tocsin fleet add` was given"
         for port in repeated(str(each.port) for each in self.serial_ports()):

@@ -112,7 +112,7 @@ def grade(survey: Path, config: Config, output: Path | None, worst: str | None =
     classes, done = grader.classes, Graded()
     rows: list[tuple[tuple[float, float], str, str, Sequence[float]]] = []
     ranks, readers = severities(classes, worst), [_reader(grader, n, done) for n in grader.features]
-    with located(survey), PlainCsv.open(survey) as table:
+    with located(survey), PlainCsv.open(survey, grader.features) as table:
         named = [grader.id_column] if grader.id_column and table.has(grader.id_column) else []
         for cells in table.rows([*grader.features, *named], verbatim=[*named, *grader.codes]):
             chances = predict([read(cell) for read, cell in zip(readers, cells, strict=False)])

@@ -25,6 +25,11 @@ def test_paths_start_at_the_files_folder_even_as_windows_saves_it():
     assert config.sensor[0].port == Path("site/port").absolute()
 
 
+def test_a_word_from_a_list_may_be_in_any_letter_case():
+    config = load(LEAST + 'engine = "Python"\n' + JSON_SENSOR.replace("json", "JSON"))
+    assert (config.gateway.engine.value, config.sensor[0].protocol) == ("python", "json")
+
+
 def test_the_manuals_example_loads():
     example = re.search(r"```toml\n(.*?)```", (ROOT / "docs/field-engineer.md").read_text(), re.S)
     config = load(example[1])
@@ -39,6 +44,7 @@ def test_the_manuals_example_loads():
         (LEAST + "[sensors]", "unknown key 'sensors'; did you mean 'sensor'"),
         (LEAST + RULE + "abve = 3", "unknown key 'abve' in alarm #1; did you mean 'above'"),
         (LEAST + "[channel.a]\nhodl = 3", "unknown key 'hodl' in channel.a"),
+        ('[gateway]\nname = " "\nstate_dir = "s"', "gateway.name is empty"),
         ('[gateway]\nname = "x"', "missing key 'state_dir' in gateway"),
         (
             LEAST + 'clock = "wall"',

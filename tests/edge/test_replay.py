@@ -23,6 +23,9 @@ def changes(text, channel=""):
     "text",
     [
         CLEAN,
+        "Weir 1, upper; 2024\n\n" + CLEAN + "# moved\n" + CLEAN.splitlines()[0],
+        CLEAN.replace("note\n", "note\n,m,\n") + "Total,7.5,\n",
+        "sep=;\n" + CLEAN.replace(",", ";"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", ", ").replace("level_m", "Level_M") + ",,\n\n",
@@ -36,14 +39,15 @@ def test_plain_csv_as_spreadsheets_save_it_and_no_state_is_left(text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("level_m", "stage"), "line 1 must name the column 'level_m'"),
+        (CLEAN.replace("level_m", "stage"), "the header must name the column 'level_m'"),
         (CLEAN.replace("3.5", "3.5 m"), "line 3: level_m is '3.5 m'"),
+        ("Weir 1\n" + CLEAN.replace("3.5", "x"), "line 4: level_m is 'x'"),
         (CLEAN.replace("3.5", "3,5"), "line 3: 4 values for 3 columns"),
         (CLEAN.replace("02:00", "00:30"), "line 4: .*oldest to newest"),
         (CLEAN.replace("2024-01-01 01", "1/1/2024 01"), "line 3: .* is not a time"),
         (CLEAN.replace("2024-01-01 00:00", "45292"), "line 2: '45292' is not a time"),
         ("time,level_m\n", "it has a header and no rows"),
-        ("", "line 1 must name the column 'time'"),
+        ("", "the header must name the column 'time'"),
     ],
 )
 def test_faults_are_named_with_their_line(text, message):

@@ -47,7 +47,7 @@ def test_gauges_at_different_rates_keep_their_own_times_and_names():
     np.testing.assert_array_equal(found["upper_level_m"], [1, nan, 2, 3, 4, 5, nan])
     np.testing.assert_array_equal(found["lower_level_m"], [7, nan, nan, 8, nan, 9, nan])
     np.testing.assert_array_equal(found["rain_mm"], [nan, 0, nan, nan, nan, nan, 2])
-    with pytest.raises(TocsinError, match="each gauge has its own: upper_level_m, lower_level_m"):
+    with pytest.raises(TocsinError, match="it could be any of upper_level_m, lower_level_m"):
         timeline(paths, ["level_m"])
 
 

@@ -105,9 +105,8 @@ def test_real_files_before_and_after_converting(file):
 
 def test_numbers_that_only_keep_the_books_are_no_inputs():
     few, many = [at % 3 for at in range(30)], [at * at / 7 for at in range(30)]
-    books = dict.fromkeys(
-        ["StationID", "site_no", "level_qc", "Quality Code", "flag", "RecNo"], few
-    )
+    codes = ["level_qc", "Quality Code", "flag", "State of value", "Interpolation Type", "QN_8"]
+    books = dict.fromkeys([*codes, "RecNo"], few) | {"StationID": [7] * 30, "site_no": [8] * 30}
     text = hourly(**books, n=range(30), level=many, air_quality=many, gate=few)
     assert inputs(saved(text)[0]) == ["level", "air_quality", "gate"]
 

@@ -35,11 +35,41 @@ def read(header, *stamps, **options):
         ("Year;Month;Day;Hour;Minute", "2024;3;4;0;0", "2024;3;13;14;30"),
         ("Time (UTC+1)", "2024-03-04 01:00", "2024-03-13 15:30"),
         ("time;tz", "2024-03-03 16:00;PST", "2024-03-13 07:30;PDT"),
+        ("Time (CET/CEST)", "2024-03-04 01:00", "2024-03-13 15:30"),
+        ("Time Zone;Korea Standard Time\ntime", "2024-03-04 09:00", "2024-03-13 23:30"),
+        ("Time Zone: Central Daylight Time\ntime", "2024-03-03 19:00", "2024-03-13 09:30"),
+        ("# All times are in UTC+1.\ntime", "2024-03-04 01:00", "2024-03-13 15:30"),
+        ("MESS_DATUM", "202403040000", "202403131430"),
+        ("Date;Time", "3/04/24;12:00 a", "3/13/24;2:30 p"),
+        ("time", "00:00:00 04/03/2024", "14:30:00 13/03/2024"),
+        ("Datum;Tid (UTC)", "2024-03-04;00:00:00", "2024-03-13;14:30:00"),
+        ("YY;MM;DD;hh;mm", "2024;03;04;00;00", "2024;03;13;14;30"),
+        ("Year;DOY;hhmm", "2024;64;0", "2024;73;1430"),
+        ("date_start;date_obs", "2024-01-01;2024-03-04", "2024-01-01;2024-03-13 14:30"),
         ("# Time zone: Asia/Seoul\ntime", "2024-03-04 09:00", "2024-03-13 23:30"),
     ],
 )
 def test_spellings(header, first, second):
     assert read(header, first, second) == ["2024-03-04T00:00", "2024-03-13T14:30"]
+
+
+def test_a_file_may_show_the_order_of_day_and_month():
+    assert read("Date (dd/mm/yyyy)", "01/02/2024") == ["2024-02-01T00:00"]
+    assert read("Date format: MM/DD/YYYY\ndate", "01/02/2024") == ["2024-01-02T00:00"]
+    assert read("time", "01/02/2024 23:00", "02/02/2024 00:00")[0] == "2024-02-01T23:00"
+    assert read("time", "01/02/2024 23:00", "01/03/2024 00:00")[0] == "2024-01-02T23:00"
+
+
+def test_a_logger_with_a_windows_zone_may_or_may_not_change_its_clock():
+    head, utc = "Time Zone: Mountain Standard Time\ntime", ["2024-03-10T08:00", "2024-03-10T09:00"]
+    assert read(head, "2024-03-10 01:00", "2024-03-10 03:00") == utc
+    assert read(head, "2024-03-10 01:00", "2024-03-10 02:00") == utc
+
+
+def test_an_unknown_zone_in_a_name_is_not_taken_for_utc():
+    with pytest.raises(TocsinError, match="'IST' is unknown"):
+        read("Time (IST)", "2024-03-04 05:30")
+    assert read("Time (IST)", "2024-03-04 05:30", timezone="+05:30") == ["2024-03-04T00:00"]
 
 
 def test_a_date_and_an_hour():

@@ -79,13 +79,12 @@ def test_short_and_dry_files_are_right_or_refused():
     assert scored([0, 0, 0], False).tolist() == [0, 0, 0]
     assert scored([0, 2, 0], False).tolist() == [0, 2, 0]
     assert scored([115, 115, 115], True)[1:].tolist() == [0, 0]
+    assert scored([0, 1, 3], True)[1:].tolist() == [1, 2]
+    assert scored([0, 1, 3], False).tolist() == [0, 1, 3]
+    stuck = [*RAIN, *[0.2] * 150, *RAIN[::-1], 2, 1, 0]
+    assert scored(stuck, False).tolist() == stuck
     glitch = [115] * 50 + [49] + [115] * 50
-    for values, counter in [
-        ([115] * 99, False),
-        ([0, 1, 3], True),
-        ([115], False),
-        (glitch, False),
-    ]:
+    for values, counter in [([115] * 99, False), (glitch, False), ([0, 2, 0], True)]:
         with pytest.raises(TocsinError, match="--increment rain_mm or --counter rain_mm"):
             scored(values, counter)
 
@@ -112,8 +111,10 @@ def test_no_stretch_of_real_rain_is_taken_for_the_other_form(file):
             for counter in (False, True):
                 channel = Channel("rain_mm", ChannelKind.INCREMENT, 1, counter=counter)
                 with suppress(TocsinError):
-                    if is_total(table, channel, values) != truth and values[:-1].any():
+                    # If the station has changed its form, that shows only once some rain falls.
+                    shows = counter == truth or (values[:-1] > 0.1).sum() > 12
+                    if is_total(table, channel, values) != truth and shows:
                         wrong.append((counter, truth, values[values > 0][:14].tolist()))
                     answered += counter == truth
     assert not wrong, str(wrong)
-    assert answered > 0.8 * 1200
+    assert answered > 0.98 * 1200

@@ -96,6 +96,16 @@ FORMS = {
     "commented header": "# saved by numpy\n# " + CLEAN,
     "blank rows": "Weir 1,,\n\n" + CLEAN.replace(ROWS[1], f"\n{ROWS[1]},,\n \n{HEADER}"),
     "footer": CLEAN + "\nEnd of data\n",
+    "totals": CLEAN + "Total,,0.6\nMax,1.5,0.4\n\nSource: the agency, 2024\n3 rows exported\n",
+    "remarks": CLEAN.replace(ROWS[1], f"Gauge cleaned, and reset\n{ROWS[1]}<clock set>\n"),
+    "windows-1252": ("Pegel München, °C\n" + CLEAN).encode("cp1252"),
+    "a trace of rain": CLEAN.replace(",0\n", ",T\n"),
+    "error code": CLEAN.replace(",,", ",-999.0,"),
+    "declared code": "# No data: -50\n" + CLEAN.replace(",,", ",-50,"),
+    "notes beside": CLEAN.replace("0.4", "0.4,Checked by Ann"),
+    "json under a key": json.dumps({"n": 3, "rows": pl.read_csv(CLEAN.encode()).to_dicts()}),
+    "json columns": json.dumps({"hourly": pl.read_csv(CLEAN.encode()).to_dict(as_series=False)}),
+    "zip with metadata": zipped(**{"Metadaten_1.txt": CLEAN[:40], "produkt_1.txt": CLEAN}),
     "index": "," + "".join(f"{row}\n{n}," for n, row in enumerate(CLEAN.splitlines()))[:-2],
     **{m: CLEAN.replace(",,", f",{m},") for m in ("NAN", '"NAN"', "NA", "#N/A", "-9999.0", " ")},
     "unsorted and repeated": HEADER + "".join([*ROWS[::-1], ROWS[0]]),
@@ -134,9 +144,9 @@ def test_workbooks():
 
 
 def test_options_settle_what_a_file_leaves_open():
-    assert_clean(("Pegel München\n" + CLEAN).encode("cp1252"), encoding="cp1252")
+    assert_clean(("時刻、\n" + CLEAN).encode("cp932"), encoding="cp932")
     assert_clean(CLEAN.replace(",,", ",ERR,"), missing=["err"])
-    assert_clean(CLEAN.replace(",,", ",-999.0,"), missing=["-999"])
+    assert_clean(CLEAN.replace(",,", ",-50.0,"), missing=["-50"])
     assert_clean(
         CLEAN.replace("time", "seen")
         .replace(",rain_mm", ",rain_mm,time")
@@ -169,12 +179,13 @@ def test_decimal_marks_and_thousands(text, values, options):
 REFUSALS = [
     ("", "it is empty"),
     (HEADER, "a header and no rows"),
-    (BODY, "line 1 holds values"),
-    (CLEAN.replace("time", "Zeit é").encode("cp1252"), r"not a UTF-8 .*line 1.* --encoding"),
+    ("1,2,3\n4,5,6\n", "line 1 holds values"),
+    (CLEAN.replace("time", "時刻、").encode("cp932"), r"not a table in UTF-8.* --encoding"),
     ("<!DOCTYPE html><p>Not found, sorry", "it is not a table"),
     (CLEAN.replace("level_m", "level"), "no column 'level_m'; did you mean 'level'"),
     (CLEAN.replace("level_m", "level_cm"), "level_cm is in 'cm', but level_m is wanted in 'm'"),
-    (CLEAN.replace("rain_mm", "level_m"), "names 'level_m' twice"),
+    (CLEAN.replace("rain_mm", "level_m"), "no column 'level_m'; it could be any of level_m 1"),
+    ("id,roof,roof\n1,tin,tile\n", "names 'roof' twice"),
     (CLEAN.replace("-2.25", "225 cm"), "line 4: level_m is '225 cm'"),
     (CLEAN.replace("-2.25", "inf"), "line 4: level_m is 'inf'"),
     (CLEAN.replace("1.5", "ERR"), "line 2: level_m is 'ERR'.* --missing"),
@@ -183,6 +194,10 @@ REFUSALS = [
     (CLEAN.replace("-2.25", "2,25"), "line 4 has 4 values for 3 columns"),
     (CLEAN.replace("1.5", "1,5"), "line 2 has 4 values for 3 columns"),
     (CLEAN.replace("-2.25,0", "-2"), "line 4 has 2 values"),
+    (CLEAN + CLEAN.replace("level_m", "flow"), "line 5 starts another table"),
+    ("Unit: m\n" + CLEAN + "Unit: cm\n" + CLEAN, "line 6 starts another table"),
+    ("<?xml version='1.0'?><a><b>", "not whole XML"),
+    ('{"a":' * 5000, "nested too deeply"),
     (CLEAN + "2024-03-13 1", "line 5 has 1 value"),
     (CLEAN.replace("1.5", '"1.5'), "line 2 has a stray quotation mark"),
     (CLEAN.replace("1.5", '"1.5\n"').replace("-2.25", "x"), "line 5: level_m is 'x'"),
@@ -219,10 +234,10 @@ def test_a_file_past_the_size_limit_is_refused_unread(monkeypatch):
 def test_whatever_is_skipped_is_told():
     text = "Weir 1\n" + HEADER + ROWS[2] + "# moved\n" + CLEAN + "End of data\n"
     assert facts(saved(text))["notes"] == [
-        "0.csv: skipped 1 line above the header",
-        "0.csv: skipped 1 comment, from line 4",
+        "0.csv: skipped 1 line above the table",
+        "0.csv: skipped 1 remark, from line 4",
         "0.csv: skipped 1 repeated header line, from line 5",
-        "0.csv: skipped a footer, from line 9",
+        "0.csv: skipped 1 footer line, from line 9",
         "put the rows in order of time",
         "merged 1 row with others of the same time",
     ]
@@ -235,6 +250,14 @@ def test_a_table_of_text_keeps_every_row_and_spelling():
     assert table.text("id").to_list() == ["007", "1.0", "8"]
     assert table.labels("id").tolist() == ["007", "1", "8"]
     assert table.labels("note").tolist() == ["", 'a, "b"\nc', '5" pipe']
+
+
+def test_a_survey_with_some_dates_keeps_every_row_but_its_total():
+    rows = [f"{n},{f'2024-03-1{n}' if n > 2 else ''},site {n % 2},{'ab'[n > 4]}" for n in range(9)]
+    table = read_table(saved("\n".join(["building,visited,site,roof", *rows, "Total,,,"])))
+    assert (table.names, len(table)) == (["building", "visited", "site", "roof"], 9)
+    remarks = "".join(f"{n},seen on 2024-03-13 by Ann\n" for n in range(9))
+    assert read_table(saved("building,remark\n" + remarks)).names == ["building", "remark"]
 
 
 def test_no_row_passes_for_the_header():

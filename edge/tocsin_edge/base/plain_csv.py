@@ -2,46 +2,60 @@
 
 import codecs
 import csv
+import io
+import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import chain
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import TextIO
 
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.files import replacing
-from tocsin_edge.base.readings import NUMBER, columns_called
+from tocsin_edge.base.readings import NUMBER, TOTAL, bare_name, columns_called
+from tocsin_edge.base.units import is_known
 
-_LONGEST_LINE = 1 << 20
+_MAX_LINE = 1 << 20
+_MAX_TITLE_LINES = 50
 
 
 class PlainCsv:
-    def __init__(self, file: TextIO) -> None:
+    """Its header is the line that names most of the `wanted` columns. Titles may stand above."""
+
+    def __init__(self, file: TextIO, wanted: Sequence[str]) -> None:
         lines = self._lines(file)
-        first = next(lines, "")
-        self._separator = max(",;\t", key=first.count)
+        top = list(islice(lines, _MAX_TITLE_LINES + 1)) or [""]
+        names = {bare_name(name) for name in wanted}
+
+        def fit(choice: tuple[int, str]) -> tuple[int, int, int]:
+            at, separator = choice
+            cells = top[at].split(separator)
+            return len(names & set(map(bare_name, cells))), -at, len(cells)
+
+        self._skipped, self._separator = max(product(range(len(top)), ",;\t|"), key=fit)
         self._reader = csv.reader(
-            chain([first], lines), delimiter=self._separator, skipinitialspace=True
+            chain(top[self._skipped :], lines), delimiter=self._separator, skipinitialspace=True
         )
         self.header: list[str] = []
 
     @classmethod
     @contextmanager
-    def open(cls, path: Path) -> Iterator["PlainCsv"]:
+    def open(cls, path: Path, wanted: Sequence[str]) -> Iterator["PlainCsv"]:
         """A `csv.Error` from the block is reported with the line that was last read."""
-        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            table = cls(file)
+        with path.open("rb") as binary:
+            encoding = json.detect_encoding(binary.peek(4)[:4])
+            table = cls(io.TextIOWrapper(binary, encoding, "replace", newline=""), wanted)
             try:
                 table.header = next(table._reader, [])
                 yield table
             except csv.Error as error:
-                raise TocsinError(f"line {table._reader.line_num}: {error}") from None
+                raise TocsinError(f"line {table.line}: {error}") from None
 
     @staticmethod
     def _lines(file: TextIO) -> Iterator[str]:
-        while line := file.readline(_LONGEST_LINE):
-            if len(line) == _LONGEST_LINE:
+        while line := file.readline(_MAX_LINE):
+            if len(line) == _MAX_LINE:
                 raise TocsinError(
                     "it has a line of over a million characters, so it is not a table"
                 )
@@ -52,7 +66,7 @@ class PlainCsv:
 
     @property
     def line(self) -> int:
-        return self._reader.line_num
+        return self._skipped + self._reader.line_num
 
     def rows(self, names: Sequence[str], verbatim: Sequence[str] = ()) -> Iterator[list[str]]:
         """Those columns' cells. The `verbatim` ones are text, even if they look like numbers."""
@@ -63,7 +77,7 @@ class PlainCsv:
         ]
         least, width = max(positions) + 1, len(self.header)
         for cells in self._reader:
-            if not "".join(cells).strip():
+            if not self._is_a_row(cells):
                 continue
             if len(cells) < least or "".join(cells[width:]).strip():
                 raise csv.Error(f"{len(cells)} values for {width} columns; correct that line")
@@ -73,12 +87,20 @@ class PlainCsv:
                     row[n] = pointed
             yield row
 
+    def _is_a_row(self, cells: list[str]) -> bool:
+        """Blank lines, comments, totals, a line of units and a second header are not."""
+        if not "".join(cells).strip() or cells == self.header:
+            return False
+        if self._reader.line_num == 2 and not cells[0] and all(map(is_known, filter(None, cells))):
+            return False
+        return not cells[0].startswith("# ") and not TOTAL.fullmatch(cells[0])
+
     def _position(self, name: str) -> int:
         found = columns_called(name, self.header)
         if len(found) != 1:
             raise TocsinError(
-                f"line 1 must name the column {name!r} once, and does so {len(found)} times; "
-                "a gateway reads plain UTF-8 CSV, as `tocsin convert` writes it"
+                f"the header must name the column {name!r} once, and does so {len(found)} times; "
+                "a gateway reads plain CSV, as `tocsin convert` writes it"
             )
         return found[0]
 

@@ -8,19 +8,21 @@ TIME_FIELD = "time"
 LARGEST = 1e30  # sums and differences of such values still fit a float32
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "---"})
 MISSING_NUMBERS = frozenset({-9999.0, -99999.0, -999999.0})
+TOTAL = re.compile(r"(?i)\W*(grand )?(totals?|sum)\W*")  # starts a row that only adds up the others
 NUMBER = re.compile(r"[+-]?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 Fields = dict[str, object]  # a line as its protocol splits it: numbers, text or a `Quantity`
 
 
+def bare_name(name: str) -> str:
+    """Return a name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name).casefold() or name
+
+
 def columns_called(name: str, columns: Sequence[str]) -> list[int]:
     """Those with that name, or else those that differ only in case, spaces and punctuation."""
-
-    def letters(text: str) -> str:
-        return re.sub(r"[\W_]", "", text).casefold() or text
-
     exact = [at for at, column in enumerate(columns) if column == name]
-    return exact or [at for at, column in enumerate(columns) if letters(column) == letters(name)]
+    return exact or [at for at, other in enumerate(columns) if bare_name(other) == bare_name(name)]
 
 
 class Quantity(NamedTuple):

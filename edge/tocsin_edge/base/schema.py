@@ -11,7 +11,7 @@ readers still read the rest. Stored keys and their defaults can therefore never 
 import dataclasses
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from pathlib import Path
 from types import NoneType, UnionType
@@ -109,7 +109,8 @@ class Reader:
             return None if value is None else self._value(present, value, place)
         if origin is Annotated:
             if isinstance(arguments[1], Tagged):
-                return self._fields(_choose(arguments[1], value, place), value, place)
+                tagged, tag = arguments[1], _choose(arguments[1], value, place)
+                return self._fields(tagged.kinds[tag], value | {tagged.key: tag}, place)
             with located(place):
                 return arguments[0](0 if value == 0 else arguments[1](str(value)))
         if origin is tuple:
@@ -128,7 +129,7 @@ class Reader:
             return self._fields(kind, _expect(dict, value, place or "the file"), place)
         if issubclass(kind, Enum):
             names = [member.value for member in kind]
-            if value not in names:
+            if (value := _as_listed(value, names)) not in names:
                 self.unknown.append(f"{place} = {value!r}")
                 raise TocsinError(f"{place}: {value!r} is unknown; {suggest(str(value), names)}")
             return kind(value)
@@ -177,14 +178,20 @@ class Reader:
         return built
 
 
-def _choose(tagged: Tagged, value: Any, place: str) -> type:
-    tag = _expect(dict, value, place).get(tagged.key)
+def _as_listed(value: Any, names: Iterable[Any]) -> Any:
+    """Return the name that a word stands for, whatever its letter case and outer spaces."""
+    alike = (n for n in names if isinstance(value, str) and str(n).lower() == value.strip().lower())
+    return next(alike, value)
+
+
+def _choose(tagged: Tagged, value: Any, place: str) -> str:
+    tag = _as_listed(_expect(dict, value, place).get(tagged.key), tagged.kinds)
     if tag is None:
         raise TocsinError(f"missing key {tagged.key!r} in {place}; {suggest('', tagged.kinds)}")
     if str(tag) not in tagged.kinds:
         remedy = suggest(str(tag), tagged.kinds)
         raise TocsinError(f"{place}: the {tagged.key} {tag!r} is unknown; {remedy}")
-    return tagged.kinds[tag]
+    return str(tag)
 
 
 def _expect(kind: type, value: Any, place: str) -> Any:

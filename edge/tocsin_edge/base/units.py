@@ -11,8 +11,9 @@ _SPELLINGS = {
     "km": "kilometer kilometers kilometre kilometres",
     "ft": "foot feet",
     "in": "inch inches",
-    "m3/s": "m3s cms cumec cumecs m3s-1 m3/sec cubicmeterspersecond",
+    "m3/s": "m3s cms cumec cumecs m3s-1 m3/sec cubicmeterspersecond cubicmeterpersecond",
     "ft3/s": "ft3s cfs cusec cusecs ft3/sec cubicfeetpersecond",
+    "ML/d": "ml/day",
     "L/s": "lps l/sec",
     "mm/h": "mmh mmhr mm/hr mm/hour mmh-1",
     "in/h": "inh inhr in/hr in/hour",
@@ -20,17 +21,19 @@ _SPELLINGS = {
     "km/h": "kmh kph km/hr",
     "mph": "mi/h milesperhour",
     "kn": "kt kts knot knots",
-    "degC": "c oc celsius degreescelsius degreesc",
+    "degC": "c oc celsius degreecelsius degreescelsius degreesc",
     "degF": "f fahrenheit degreesfahrenheit degreesf",
     "hPa": "mbar mb millibar",
     "kPa": "",
     "Pa": "",
     "bar": "",
     "psi": "",
+    "cmH2O": "",
+    "mH2O": "",
     "inHg": "",
     "mmHg": "",
     "%": "pct percent %rh",
-    "deg": "degree degrees",
+    "deg": "degree degrees degt",
     "V": "volt volts",
 }
 _UNITS = {s: unit for unit, others in _SPELLINGS.items() for s in (unit.lower(), *others.split())}
@@ -71,7 +74,7 @@ def split_unit(name: str) -> tuple[str, str | None]:
     if len(name) > _LONGEST_NAME:
         return name, None
     if bracketed := _BRACKETED.search(name):
-        unit = _UNITS.get(_plain(bracketed[1]))
+        unit = _UNITS.get(_plain(re.sub("^(in|en) ", "", bracketed[1])))
         return (name[: bracketed.start()].strip(), unit) if unit else (name, None)
     statistic = _STATISTIC.search(name)
     end = statistic.start() if statistic else len(name)

@@ -29,7 +29,7 @@ def replay(path: Path, config: Config) -> Iterator[dict[str, Any]]:
     if model is None:
         log.warning("no model is installed in %s; replaying rules only", config.gateway.state_dir)
     inputs = [channel.name for channel in model.manifest.spec.inputs.channels] if model else []
-    with located(path), PlainCsv.open(path) as table:
+    with located(path), PlainCsv.open(path, [TIME_FIELD, *inputs]) as table:
         config, columns = _for_record(config, table, [*inputs, *(r.channel for r in config.alarm)])
         changes: list[dict[str, Any]] = []
         clock, counts = ReadingsClock(), Counts()

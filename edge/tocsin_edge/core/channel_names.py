@@ -10,10 +10,11 @@ _QUAKE = re.compile(
     r"\b(seismic|(earth)?quake)|^((eq|event|local|moment|richter|m[lwbs]) )?magnitudes?( m[lwbs])?$"
 )
 _RAIN = re.compile(
-    r"\b(rain(fall|gauge|gage)?|precip\w*|prcp|^ppt|niederschlag\w*|regen|pluie|lluvia|tips)\b"
+    r"\b(rain(fall|gauge|gage)?|pr[eé]cip\w*|prcp|^ppt|niederschlag\w*|regen|pluie|lluvia|tips"
+    r"|chuva|pioggia|neerslag|nederbörd\w*|nedbør\w*)\b"
 )
 _NO_AMOUNT = re.compile(
-    r"\b(rate|intensity|per|mm ?hr?|prob\w*|chance|duration|type|max|min|temp\w*|batt\w*)\b"
+    r"\b(rate|intensity|per|period|mm ?hr?|prob\w*|chance|duration|type|max|min|temp\w*|batt\w*)\b"
 )
 _RUNNING_TOTAL = re.compile(r"\b(a?c?cum\w*|running|counter|ytd|today)\b")
 

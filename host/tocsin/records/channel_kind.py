@@ -5,6 +5,7 @@ from enum import Enum
 
 import numpy as np
 
+from tocsin.records.metadata_columns import value_column
 from tocsin.records.names import words_of
 from tocsin.records.table import Table
 from tocsin_edge.base.errors import TocsinError
@@ -17,6 +18,7 @@ from tocsin_firmware.floats import Array
 _WINDOW = re.compile(r"\b(\d+) ?(h|hr|hours?|d|days?)\b")
 _DEPTHS = ("mm", "cm", "in")
 _MORE_THAN_DRIZZLE = 1.0  # steady rain below this looks like a dry gauge's total
+_LONGER_THAN_RAIN = 12  # wet readings that do not fall
 _JITTER = 0.02  # of its value: a weighing gauge's total wavers
 
 
@@ -31,8 +33,8 @@ def kind_of(table: Table, name: str, times: Array, values: Array) -> tuple[Chann
         return stated
     heading = table.headings[table.column(name)]
     own_name = heading.own_name or heading.name
-    if own_name.lower() == "value":  # then only the gauge's name says what it is
-        own_name = heading.name
+    if value_column([own_name]):  # then only the preamble or the gauge's name says what it is
+        own_name = f"{heading.meaning} {heading.name}"
     words = " ".join(words_of(own_name))
     kind, named_total = kind_from_name(own_name), names_rain_total(own_name)
     if kind is not ChannelKind.INCREMENT and not named_total:
@@ -46,7 +48,7 @@ def kind_of(table: Table, name: str, times: Array, values: Array) -> tuple[Chann
         return ChannelKind.INCREMENT, form is RainForm.TOTAL and not heading.summed
     if "total" in words and form is not RainForm.INCREMENTS:
         named_total = True
-    if form is RainForm.TOTAL and present.sum() > 20:
+    if form is RainForm.TOTAL and present.sum() > 20 and np.nanmin(values) > 0:
         named_total = True
     return ChannelKind.INCREMENT, named_total and not heading.summed
 
@@ -54,9 +56,9 @@ def kind_of(table: Table, name: str, times: Array, values: Array) -> tuple[Chann
 def is_total(table: Table, channel: Channel, values: Array) -> bool:
     """For a record to score: whether it gives this channel of a model as a running total.
 
-    A station may change its form, so the readings decide. Where they only hint at the form that
-    the model learned from, that stands. Anything less is refused, since a total that is taken for
-    increments is a deluge, and increments that are taken for a total are a drought."""
+    A station may change its form, so readings that leave no doubt decide. Otherwise the form that
+    the model learned from stands, unless they hint at the other. That is refused, since a total
+    that is taken for increments is a deluge, and increments taken for a total are a drought."""
     if channel.kind is not ChannelKind.INCREMENT:
         return False
     if stated := _kind_from_options(table, channel.name):
@@ -71,9 +73,12 @@ def is_total(table: Table, channel: Channel, values: Array) -> bool:
     if sure or form is learned:
         return form is RainForm.TOTAL
     name = table.column(channel.name)
+    if form is None:
+        table.note(f"took {name} as {learned.value}, as in the record that the model learned from")
+        return channel.counter
     raise TocsinError(
-        f"{table.origin}: too little rain falls in {name} to tell increments from a running total "
-        f"(the model learned from {learned.value}); say --increment {name} or --counter {name}"
+        f"{table.origin}: {name} looks like {form.value}, but the model learned from "
+        f"{learned.value}; say --increment {name} or --counter {name}"
     )
 
 
@@ -117,17 +122,19 @@ def _evidence(values: Array) -> tuple[RainForm | None, bool]:
     before, after = values[:-1], values[1:]
     wet = int((before > 0).sum())
     if not wet:  # the two forms differ in nothing but a lone first reading
-        return (RainForm.INCREMENTS if len(values) > 1 else None), False
+        return None, False
     falls = int((after < before * (1 - _JITTER)).sum())
     rises = int((after > before).sum())
     often_dry = (values == 0).mean() >= 0.2
     if falls and 6 * falls >= wet:
         sure = falls >= (3 if often_dry else 10) and rises < 3 * falls
         return (RainForm.INCREMENTS if often_dry or falls >= 3 else None), sure
+    steady = int((after[before > 0] == before[before > 0]).sum())
     if falls and 2 * rises <= 3 * falls:  # each step up has its step down: steady rain, or glitches
-        return (RainForm.INCREMENTS if often_dry and rises >= falls else None), False
-    level = int((after[before > 0] == before[before > 0]).sum())
-    if rises >= 3 and wet >= 12 and (level >= 3 or rises >= 24):
+        if often_dry and (rises >= falls or rises >= 10):
+            return RainForm.INCREMENTS, False
+    elif rises >= 3 and wet >= 12 and (steady >= 3 or rises >= 24):
         return RainForm.TOTAL, True
     far_from_zero = values.min() >= max(5 * (after - before).max(), _MORE_THAN_DRIZZLE)
-    return (RainForm.TOTAL if far_from_zero else None), False
+    never_ends = steady + rises >= _LONGER_THAN_RAIN and values[-1] > 0 and falls <= 1
+    return (RainForm.TOTAL if far_from_zero or never_ends else None), False

@@ -76,6 +76,8 @@ def plain_frame(contents: Contents) -> pl.DataFrame:
         listed = ", ".join(f"{name} ({headings[name].unit})" for name in unnamed)
         contents.table.note(f"plain CSV has no place for the units of {listed}")
     if contents.timeline is None:
+        if not contents.table.id_column and not contents.table.options.id:
+            contents.table.note("found no time column; if there is one, name it with --time")
         return frame
     for at in columns_called(TIME_FIELD, frame.columns):
         name = frame.columns[at]

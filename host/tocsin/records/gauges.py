@@ -186,5 +186,7 @@ def _headings(file: _File, label: str, owners: Counter[str], always: bool) -> di
         elif longer in owners:
             raise TocsinError(f"{file.sheet.path}: {longer!r} is taken; give it as NAME=FILE")
         else:
-            changed[name] = replace(heading, name=longer, aliases=(name,), own_name=name)
+            changed[name] = replace(
+                heading, name=longer, aliases=(name,), own_name=heading.own_name or name
+            )
     return changed

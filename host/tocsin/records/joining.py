@@ -74,6 +74,8 @@ def _check_units(sheets: list[Sheet]) -> None:
     first: dict[str, tuple[Sheet, Heading]] = {}
     for sheet in sheets:
         for name, heading in sheet.headings.items():
+            if not heading.unit and sheet.unit and name not in find_time_columns(sheet, None):
+                heading = replace(heading, unit=sheet.unit)
             if heading.unit:
                 other, stated = first.setdefault(name, (sheet, heading))
                 if not same_unit(heading.unit, stated.unit):

@@ -1,22 +1,32 @@
 """A sheet's cells as numbers or labels. A cell is one, or a known marker, or an error."""
 
+import re
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
 from tocsin.records.options import ReadOptions
 from tocsin.records.sheet import Sheet, trimmed
+from tocsin.records.times.columns import find_time_columns
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import LARGEST, MISSING_NUMBERS, MISSING_WORDS, NUMBER
+from tocsin_edge.core.channel_names import kind_from_name
+from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_firmware.floats import Array
 
 _MISSING_WORDS = MISSING_WORDS | {"missing", "nodata", "no data", "#na", "<na>", "\\n", "?", "."}
 _MISSING_WORDS |= {"n.a.", "-nan", "\u2013", "\u2014"}
 _MISSING_WORDS |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}  # as in a workbook
+_MISSING_WORDS |= {"unavailable", "lücke", "n.d.", "s/d", "/", "//"}
+_ALSO_LABELS = {"unknown", "nd", "m", "mm", "mq"}  # these mean no reading only among numbers
+_MISSING_WORDS |= {mark * count for mark in "-*" for count in range(1, 9)}
 _MEANT_AS_A_NUMBER = (
-    r"^[-+\u2212<>(]?\s*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?(\)|\s?[%°]\w?|\s\S{1,5})?$"
+    r"^[-+\u2212<>(]?\s*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?(\)|-|\s?[%°]\w?|\s\S{1,5})?$"
 )
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}({0}\d{{3}})+({1}\d*)?$"
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_ERROR_CODE = re.compile(r"-(9{2,}|8{3,}|7{3,}|1{5}|3276[78])(\.[789]+)?|9{4,}(\.9+)?|999\.9+")
 _ROWS_OF_EVIDENCE = 1000
 
 
@@ -29,13 +39,17 @@ def count_numbers(sheet: Sheet, name: str, options: ReadOptions) -> tuple[int, i
     present = _present(odd, sheet, options).drop_nulls()
     meant = int(present.str.contains(_MEANT_AS_A_NUMBER).sum())
     numbers, texts = len(cells) - len(odd) + meant, len(present) - meant
+    if not numbers and (labels := odd.str.to_lowercase().is_in(_ALSO_LABELS).sum()):
+        return 0, texts + int(labels)
     # A sensor that mostly wrote ERR is still a sensor, and must not pass for a column of text.
     if numbers and texts > numbers and present.n_unique() <= 2 and cells.n_unique() > 12:
         return numbers, 0
     return numbers, texts
 
 
-def read_numbers(sheet: Sheet, name: str, options: ReadOptions) -> Array:
+def read_numbers(
+    sheet: Sheet, name: str, options: ReadOptions, note: Callable[[str], None] | None = None
+) -> Array:
     """Read a column as floats, with NaN where a value is missing."""
     cells = sheet.cells(name) if options.decimal == "comma" and sheet.reread else sheet.frame[name]
     parsed = cells.cast(pl.Float64, strict=False)
@@ -55,7 +69,24 @@ def read_numbers(sheet: Sheet, name: str, options: ReadOptions) -> Array:
             values[values == marker] = np.nan
     if low < -LARGEST or high > LARGEST:
         _refuse_any(sheet, name, np.abs(values) > LARGEST)
+    if (low < -98 or high > 999) and not options.id:
+        for code in _drop_error_codes(sheet, values):
+            if note:
+                note(f"{sheet.path}: took {code:.10g} in {name} to mean no reading")
     return values
+
+
+def _drop_error_codes(sheet: Sheet, values: Array) -> list[float]:
+    """In a record with times, blank a value like -999 that lies far beyond every other."""
+    dropped = []
+    for sign in (-1, 1):
+        while _ERROR_CODE.fullmatch(f"{(code := sign * np.fmax.reduce(sign * values)):.10g}"):
+            is_apart = not ((sign * values > abs(code) / 2) & (values != code)).any()
+            if not is_apart or not find_time_columns(sheet, None):
+                break
+            values[values == code] = np.nan
+            dropped.append(code)
+    return dropped
 
 
 def read_labels(sheet: Sheet, name: str, options: ReadOptions) -> pl.Series:
@@ -81,7 +112,11 @@ def _missing_numbers(sheet: Sheet, options: ReadOptions) -> set[float]:
 
 def _present(cells: pl.Series, sheet: Sheet, options: ReadOptions) -> pl.Series:
     cells = trimmed(cells)
-    absent = cells.str.to_lowercase().is_in([*_MISSING_WORDS, *_markers(sheet, options)])
+    absent = cells.str.to_lowercase().is_in(
+        [*_MISSING_WORDS, *_ALSO_LABELS, *_markers(sheet, options)]
+    )
+    if kind_from_name(cells.name) is ChannelKind.INCREMENT:  # a trace is too little to measure
+        cells = cells.str.replace(r"(?i)^(t|tr|trace)$", "0")
     if unit := sheet.headings[cells.name].unit:  # "1.5 m", under level_m
         cells = cells.str.replace(rf"(\d)\s?{pl.escape_regex(unit)}$", "$1")
     return cells.set(absent.fill_null(False), None)

@@ -1,11 +1,13 @@
 """One file's table: its cells as text, and what the file says of them."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
+from tocsin_edge.base.units import canonical, unit_from_name
 from tocsin_firmware.floats import Array
 
 UNNAMED = "unnamed: "  # and its place: a column with cells and no name, such as pandas's index
@@ -17,7 +19,16 @@ class Heading:
     unit: str | None = None
     aliases: tuple[str, ...] = ()  # other names that it answers to
     summed: bool = False  # the logger says that it is a sum over each interval
-    own_name: str | None = None  # in its file, where its gauge's name has been put in front
+    own_name: str | None = None  # in its file, where a gauge's name or a number has been added
+    meaning: str = ""  # what the file says that a column called Value measures
+
+
+def heading(name: str, unit: str = "") -> Heading:
+    name = re.sub(r"^'(?=[=+\-@])", "", " ".join(name.replace("\ufeff", "").split()))
+    if re.fullmatch(r"\*|\^.*\$", name):  # polars would take it for a pattern
+        name += "_"
+    unit = unit.strip("()[]- ")
+    return Heading(name, canonical(unit) if unit else unit_from_name(name))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +43,9 @@ class Sheet:
     path: Path = field(default_factory=Path)
     counted_in: str = "line"
     zone: str | None = None  # of the times that state none
+    date_order: str | None = None
     station: str | None = None  # tells one gauge's files from another's
+    unit: str | None = None  # stated above the table, for no column in particular
     missing: tuple[str, ...] = ()  # the format's own markers
     semicolons: bool = False
     notes: tuple[str, ...] = ()
@@ -58,7 +71,8 @@ class Sheet:
         cells = self.frame[name]
         if cells.head(count).has_nulls():
             cells = cells.drop_nulls()
-        return trimmed(cells.head(5 * count).cast(pl.String)).drop_nulls().head(count).to_list()
+        texts = (str(cell).strip() for cell in cells.head(5 * count).to_list() if cell is not None)
+        return list(filter(None, texts))[:count]
 
     def with_headings(self, changed: Mapping[str, Heading]) -> "Sheet":
         headings = [changed.get(name, heading) for name, heading in self.headings.items()]

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 
 from tocsin.records.formats.detect import named_file, read_bytes, read_sheet
 from tocsin.records.joining import Joined, join
+from tocsin.records.long_tables import widened
 from tocsin.records.metadata_columns import bookkeeping
 from tocsin.records.names import find_heading, same_quantity
 from tocsin.records.numbers import count_numbers, read_labels, read_numbers
@@ -85,7 +87,7 @@ class Table:
         endings = [other for other in self.names if name.endswith(f"_{other}")]
         remedy = suggest(name, self.names)
         if shared:
-            remedy = f"each gauge has its own: {', '.join(shared)}"
+            remedy = f"it could be any of {', '.join(shared)}"
         elif endings or any(heading.own_name for heading in self.headings.values()):
             remedy += " (to put a gauge's name before its columns, give its file as NAME=FILE)"
         raise TocsinError(f"{self.origin}: there is no column {name!r}; {remedy}")
@@ -117,8 +119,9 @@ class Table:
     def numbers(self, name: str) -> Array:
         """Read a column as floats, with NaN for missing. Any other text is an error."""
         if len(self.sheets) == 1:
-            return read_numbers(self.sheets[0], self.column(name), self.options)
-        cells = self._read(name, lambda *place: pl.Series(read_numbers(*place), nan_to_null=True))
+            return read_numbers(self.sheets[0], self.column(name), self.options, self.note)
+        read = partial(read_numbers, note=self.note)
+        cells = self._read(name, lambda *place: pl.Series(read(*place), nan_to_null=True))
         return cells.to_numpy(writable=True)
 
     def labels(self, name: str) -> Array:
@@ -175,6 +178,6 @@ def read_table(paths: Sequence[Path], options: ReadOptions = DEFAULTS) -> Table:
         for path in files:
             content = read_bytes(path)
             digest = aside.submit(hashlib.sha256, content)
-            sheets.append(read_sheet(path, content, options))
+            sheets.append(widened(read_sheet(path, content, options), options))
             sources.append(Source(path.name, digest.result().hexdigest(), len(sheets[-1])))
     return Table(join(sheets, gauges, options), sources, options)

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from tocsin.records.formats import limits
+from tocsin.records.formats.grid import Grid, make_sheet
 from tocsin.records.formats.header import (
     NO_COLUMNS,
     ROWS_TO_LOOK_AT,
@@ -21,13 +22,13 @@ from tocsin.records.formats.header import (
     Row,
     find_layout,
     is_comment,
-    make_sheet,
-    wrong_width,
+    is_value,
 )
+from tocsin.records.formats.spaced import with_tabs
 from tocsin.records.sheet import Sheet
+from tocsin.records.times.parse import is_date
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import NUMBER
-from tocsin_firmware.floats import Array
 
 _FORMS = {  # a comma late, since it may be a decimal one
     "\t": "text with tabs",
@@ -36,39 +37,32 @@ _FORMS = {  # a comma late, since it may be a decimal one
     ",": "CSV",
     " ": "text with spaces",
 }
-_DATE_AND_TIME = rb'(?<!")\b(\d{1,4}[-/.]\d\d?[-/.]\d{1,4} \d\d?:[\d:.]+( [AP]M)?)'
 _MAX_COMMENTS = 10_000
 _TOP_BYTES = 2 << 20
 _PIECE = 1 << 18
 _BATCH = 50_000
-
-Grid = tuple[pl.DataFrame, Array, Array]  # cells, and each row's line and width
 
 csv.field_size_limit(limits.MAX_LINE_BYTES)
 
 
 def read_delimited(text: bytes) -> Sheet:
     top = _top(text)
-    separator, layout = _find_separator(top)
-    if separator == " ":
-        text = re.sub(rb"(?m)^ +| +(?=\r?$)", b"", text)
-        under = [row for row in _split(top[len(layout.head) :], " ") if row]
-        if under and len(under[0]) > len(layout.names):
-            text = re.sub(_DATE_AND_TIME, rb'"\1"', text)
+    found = _find_separator(top)
+    separator = "\t" if found == " " else found
+    if found == " ":
+        text = with_tabs(text, top)
         top = _top(text)
+    rows = _split(top, separator)
+    layout = find_layout(rows)
     skip = len(layout.head)
-    while skip < len(top) and not top[skip].strip():
-        skip += 1
-    width = max(map(len, [layout.names, *_split(top[skip : skip + 1], separator)]))
+    width = max(len(layout.names), layout.shape.width)
     if len(text) * width > limits.MAX_CELLS:
         limits.check_shape(_count("\n", text), width)
-    form, rows = _FORMS[separator], _split(top[skip:], separator)
-    typed = _columns_of_decimals(layout.names[:width], rows) if separator != ";" else []
+    typed = _columns_of_decimals(layout, rows[skip:]) if separator != ";" else []
     grid = _read_regular(text, separator, skip, width, typed) if typed else None
     grid = grid or _read_regular(text, separator, skip, width, [])
-    sheet = make_sheet(
-        layout, *(grid or _read_any(text, separator, skip, width, layout.head)), form
-    )
+    grid = grid or _read_any(text, separator, skip, width)
+    sheet = make_sheet(layout, replace(grid, spaced=found == " "), _FORMS[found])
     kept = sheet.lines
 
     def reread(place: int) -> pl.Series:
@@ -79,14 +73,14 @@ def read_delimited(text: bytes) -> Sheet:
     return replace(sheet, semicolons=separator == ";", reread=reread if was_typed else None)
 
 
-def _columns_of_decimals(names: Row, rows: list[Row]) -> list[int]:
+def _columns_of_decimals(layout: Layout, rows: list[Row]) -> list[int]:
     """Those that polars may read as numbers at once. Ids and labels seldom have a point."""
     if any(re.search(r"\d,\d", cell) for row in rows for cell in row):
         return []
-    columns = list(zip(*(row for row in rows if len(row) >= len(names)), strict=False))
+    columns = list(zip(*(row for row in rows if len(row) >= len(layout.names)), strict=False))
     return [
         at
-        for at, (name, cells) in enumerate(zip(names, columns, strict=False))
+        for at, (name, cells) in enumerate(zip(layout.names, columns, strict=False))
         if at and name and any("." in cell for cell in cells)
         if all(NUMBER.fullmatch(cell) or cell.lower() in ("", "nan") for cell in cells)
     ]
@@ -102,22 +96,21 @@ def _top(text: bytes) -> list[str]:
             break
     if not any(map(str.strip, lines)):
         raise TocsinError("it is empty")
-    if "\0" in lines[0] or re.match(r"\s*<(!doctype|html|\?xml)", lines[0], re.I):
+    if "\0" in lines[0] or re.match(r"\s*<(!doctype|html)", lines[0], re.I):
         raise TocsinError("it is not a table; save it as CSV, Excel, Parquet or JSON Lines")
     return lines
 
 
 def _split(lines: list[str], separator: str) -> list[Row]:
     """A row for each line. A cell with a line break stands in its first line's row."""
-    stripped = [line.strip() if separator == " " else line for line in lines]
-    stripped = [line.replace("\r", " ") for line in stripped]
+    lines = [line.replace("\r", " ") for line in lines]
     rows: list[Row] = []
     while (at := len(rows)) < len(lines):
-        reader = csv.reader(stripped[at : at + 10], **_dialect(separator), strict=True)
+        reader = csv.reader(lines[at : at + 10], **_dialect(separator), strict=True)
         try:
             cells, used = next(reader), reader.line_num
         except csv.Error:
-            cells, used = next(csv.reader(stripped[at : at + 1], **_dialect(separator))), 1
+            cells, used = next(csv.reader(lines[at : at + 1], **_dialect(separator))), 1
         rows += [[cell.strip() for cell in cells]] + [[]] * (used - 1)
     return rows
 
@@ -126,27 +119,25 @@ def _dialect(separator: str) -> dict[str, Any]:
     return {"delimiter": separator, "skipinitialspace": True}
 
 
-def _find_separator(top: list[str]) -> tuple[str, Layout]:
-    """The first that splits most lines alike, and under which a header is found."""
-    split = {s: _split(top, s) for s in _FORMS if any(s in line for line in top)}
-    alike = {}
-    for separator, rows in split.items():
-        widths = Counter(len(r) for r in rows if len(r) > 1 and not is_comment(r[0]))
-        alike[separator] = max(widths.values(), default=0)
-    best = max((count for s, count in alike.items() if s != " "), default=0)
-    likely = [s for s, count in alike.items() if s != " " and count and 3 * count >= 2 * best]
-    last = [line for line in top if line.strip() and not is_comment(line)][-3:]
-    in_use = [s for s in split if s != " " and 2 * sum(s in line for line in last) > len(last)]
-    likely = [s for s in likely if s in in_use] or in_use or likely
-    if not in_use and 2 * best < alike.get(" ", 0):
-        likely = [" "]
-    errors = []
-    for separator in likely:
-        try:
-            return separator, find_layout(split[separator])
-        except TocsinError as error:
-            errors.append(error)
-    raise errors[0] if errors else TocsinError(NO_COLUMNS)
+def _find_separator(top: list[str]) -> str:
+    """Return the first that splits the last lines into values, or else splits them alike."""
+    lines = [line.strip(" ") for line in top if line.strip() and not is_comment(line)] or top
+    lines = lines[len(lines) // 2 :][-40:]
+    split = {s: [row for row in _split(lines, s) if len(row) > 1] for s in _FORMS}
+    spaced = split[" "]
+    split[" "] = [row for row in spaced if 2 * sum(map(is_value, row)) > len(row)]
+    if not any(split.values()):
+        split[" "] = spaced
+    scores = (
+        {s: sum(any(map(is_date, row[:50])) for row in rows) for s, rows in split.items()},
+        {s: sum(any(map(is_value, row[:50])) for row in rows) for s, rows in split.items()},
+        {s: max(Counter(map(len, rows)).values(), default=0) for s, rows in split.items()},
+    )
+    for score in scores:
+        best = max(score.values())
+        if best and (3 * best >= len(lines) or best >= 3 or score is scores[-1]):
+            return next(s for s, count in score.items() if 3 * count >= 2 * best)
+    raise TocsinError(NO_COLUMNS)
 
 
 def _count(character: str, text: bytes, start: int = 0) -> int:
@@ -171,7 +162,7 @@ def _read_regular(
     """Where each line is one row, and none is too long."""
     start = sum(map(len, islice(io.BytesIO(text), skip)))
     quoted = text.find(b'"', start) >= 0
-    if separator == " " or (quoted and text.find(f'{separator} "'.encode(), start) >= 0):
+    if quoted and text.find(f'{separator} "'.encode(), start) >= 0:
         return None
     with suppress(pl.exceptions.PolarsError):
         grid = _scan(text, separator, skip, _schema(width, typed)).collect()
@@ -185,37 +176,34 @@ def _read_regular(
             lines = pl.read_lines(text).to_series().slice(skip).gather(open_ended)
             bare = lines.str.replace_all('"[^"]*"', "") if quoted else lines
             widths[open_ended] = bare.str.count_matches(separator, literal=True).to_numpy() + 1
-        return grid, np.arange(skip + 1, skip + 1 + grid.height), widths
+        return Grid(grid, np.arange(skip + 1, skip + 1 + grid.height), widths)
     return None
 
 
-def _read_any(text: bytes, separator: str, skip: int, width: int, head: list[Row]) -> Grid:
+def _read_any(text: bytes, separator: str, skip: int, width: int) -> Grid:
+    """The grid has one more column, with the first cell that each row has beyond the others."""
     # A comment may hold a lone quotation mark, which would swallow the rows after it.
     source = (line.decode() for line in islice(io.BytesIO(text), skip, None))
     source = (line.replace('"', "") if line.startswith(("# ", "// ")) else line for line in source)
-    if separator != " ":
-        padding = re.compile(rf'" +(?={re.escape(separator)}|\r?$)')
-        source = (padding.sub('"', line) if '" ' in line else line for line in source)
+    padding = re.compile(rf'" +(?={re.escape(separator)}|\r?$)')
+    source = (padding.sub('"', line) if '" ' in line else line for line in source)
     reader = csv.reader(source, **_dialect(separator), strict=True)
     frames, rows, lines, widths = [], [], [], []
-    line = skip + 1
+    line, schema = skip + 1, _schema(width + 1)
     try:
         for cells in reader:
-            if any(map(str.strip, cells[width:])):
-                if is_comment(cells[0]):
-                    cells = cells[:1]
-                elif [cell.strip() for cell in cells] not in head:
-                    raise wrong_width(line, len(cells), width)
-            rows.append((cells + [""] * width)[:width])
+            beyond = next(filter(str.strip, cells[width:]), "")
+            rows.append([*(cells + [""] * width)[:width], beyond])
             lines.append(line)
             widths.append(len(cells))
             line = skip + reader.line_num + 1
             if len(rows) == _BATCH:
-                frames.append(pl.DataFrame(rows, _schema(width), orient="row"))
+                frames.append(pl.DataFrame(rows, schema, orient="row"))
                 rows = []
     except csv.Error:
         raise TocsinError(
             f"line {line} has a stray quotation mark or line break; correct or remove it"
         ) from None
-    frames.append(pl.DataFrame(rows, _schema(width), orient="row"))
-    return pl.concat(frames).select(pl.all().replace("", None)), np.array(lines), np.array(widths)
+    frames.append(pl.DataFrame(rows, schema, orient="row"))
+    grid = pl.concat(frames).select(pl.all().replace("", None))
+    return Grid(grid, np.array(lines, int), np.array(widths, int))

@@ -1,41 +1,35 @@
-"""Formats whose heads say more than a column's name. A new one is two functions and one line."""
+"""Formats whose heads say more than a column's name. A new one is a function and a line."""
 
 import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
-from tocsin.records.sheet import Heading, Sheet
+from tocsin.records.formats.header import Layout
+from tocsin.records.sheet import Heading, Sheet, heading
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.units import canonical, is_known, unit_from_name
-
-Rows = list[list[str]]
 
 
 @dataclass(frozen=True)
 class LoggerFormat:
     name: str
-    find_header: Callable[[Rows], int | None]
-    rows_under_header: int
-    interpret: Callable[[Sheet, Rows, int], Sheet]  # given the head, and the header's place in it
+    signature: str  # a pattern that a line of its head starts with, with a tab between cells
+    interpret: Callable[[Sheet, Layout], Sheet]
 
 
-def _toa5_header(rows: Rows) -> int | None:
-    for at, (row, under) in enumerate(pairwise(rows[:10])):
-        if row[0] == "TOA5":
-            return at + 1
-        if (row[0], under[0]) == ("TIMESTAMP", "TS"):
-            return at
-    return None
+def recognise(layout: Layout) -> LoggerFormat | None:
+    head = "\n".join("\t".join(row) for row in layout.head if any(row))
+    return next((f for f in LOGGERS if re.search(f"(?im)^{f.signature}", head)), None)
 
 
-def _toa5(sheet: Sheet, head: Rows, header: int) -> Sheet:
+def _toa5(sheet: Sheet, layout: Layout) -> Sheet:
     """Above the names stands the logger's identity, and under them units and processing."""
-    names, units, processing = head[header:]
-    station = " ".join(head[header - 1][1:2]) if header else None
+    blank = [""] * len(layout.names)
+    units, processing, *_ = [*filter(any, layout.head[layout.header + 1 :]), blank, blank]
+    station = next((" ".join(row[1:2]) for row in layout.head if row[:1] == ["TOA5"]), None)
     changed = {}
-    for name, unit, process in zip(names, units, processing + [""] * len(names), strict=False):
+    for name, unit, process in zip(layout.names, units, processing + blank, strict=False):
         is_time = unit in ("TS", "RN") or process in ("TMx", "TMn")
         stated = None if is_time else canonical(unit) or unit_from_name(name)
         changed[name] = Heading(name, stated, summed=process == "Tot")
@@ -44,20 +38,17 @@ def _toa5(sheet: Sheet, head: Rows, header: int) -> Sheet:
     return replace(sheet.with_headings(changed), station=station, missing=missing)
 
 
-_HOBO_TIME = re.compile(r"(Date Time|Time), GMT ?[-+]\d\d:\d\d", re.I)
+_HOBO_TIME = r"(Date Time|Time), GMT ?[-+]\d\d:\d\d"
 
 
-def _hobo_header(rows: Rows) -> int | None:
-    return next((at for at, r in enumerate(rows[:10]) if any(map(_HOBO_TIME.match, r))), None)
-
-
-def _hobo(sheet: Sheet, head: Rows, header: int) -> Sheet:
+def _hobo(sheet: Sheet, _layout: Layout) -> Sheet:
     """Serial numbers leave the names, so that a model outlives the logger that it learned from."""
     changed, serials, zone = {}, {}, None
-    for name in sheet.headings:
-        measure, _, details = re.sub(r" ?\((?=LGR|SEN|LBL)", "\0", name, count=1).partition("\0")
+    for name, old in sheet.headings.items():
+        marked = re.sub(r" ?\((?=LGR|SEN|LBL)", "\0", old.own_name or name, count=1)
+        measure, _, details = marked.partition("\0")
         what, _, unit = (part.strip() for part in measure.partition(", "))
-        if _HOBO_TIME.match(name):
+        if re.match(_HOBO_TIME, name, re.I):
             zone, unit = unit, ""
         serials[name] = re.findall(r"S/N: ([\w-]+)", details)
         unit = canonical(unit)
@@ -84,25 +75,14 @@ _RDB_SUFFIXES = {"ft3/s": "cfs", "m3/s": "m3s", "in": "inches"}
 _RDB_MISSING = ("ice", "eqp", "ssn", "dis", "bkw", "mnt", "rat", "fld", "dry", "pr", "zfl", "***")
 
 
-def _rdb_header(rows: Rows) -> int | None:
-    """Under the names stands each field's width and type, such as 14n."""
-    table = [at for at, row in enumerate(rows) if not row[0].startswith("#")]
-    for at in table[1:5]:
-        row = rows[at]
-        widths = sum(bool(re.fullmatch(r"\d+[sdn]", cell, re.I)) for cell in row)
-        if widths > 1 and 2 * widths > len(row):
-            return at - 1
-    return None
-
-
-def _rdb(sheet: Sheet, head: Rows, header: int) -> Sheet:
+def _rdb(sheet: Sheet, layout: Layout) -> Sheet:
     """A column such as 02_00060 takes its name and unit from the comments that describe it."""
     sites = sheet.text("site_no").drop_nulls() if "site_no" in sheet.headings else None
     if sites is not None and len(others := (sheet.text("site_no") != sites.first()).arg_true()):
         line = sheet.lines[others[0]]
         raise TocsinError(f"line {line} starts a second site; download one file for each")
-    changed = {}
-    for row in head[:header]:
+    changed = {name: heading(name) for name in sheet.headings}  # the row under them is no units
+    for row in layout.head[: layout.header]:
         if found := _RDB_PARAMETER.match(", ".join(filter(None, row))):
             code = "_".join(filter(None, found.groups()[:3]))
             description = re.sub(r"\s*\((Mean|Maximum|Minimum|Sum|Median)\)", "", found[4])
@@ -120,33 +100,29 @@ def _rdb(sheet: Sheet, head: Rows, header: int) -> Sheet:
     return replace(sheet.with_headings(changed), station=station, missing=_RDB_MISSING)
 
 
-_EA_MEASURE = re.compile(r"/measures/(.+)-([a-z]+)-[a-z]+-\d+-(\w+)-\w+$", re.I)
+def _diver(sheet: Sheet, layout: Layout) -> Sheet:
+    """The rows have no header. A section such as [Channel 1] describes each column in turn."""
+    text = "\n".join(" ".join(row) for row in layout.head)
+    channels = re.findall(r"(?im)^\[Channel (\d+)\]\n([^\[]*)", text)
+    columns = [name for name in sheet.headings if name not in ("date", "time")]
+    changed = {}
+    for name, (_, settings) in zip(columns if not layout.names else [], channels, strict=False):
+        what = re.search(r"Identification *= *(.*\S)", settings)
+        unit = re.search(r"Unit *= *(.*\S)", settings) or re.search(
+            r"Range *= *\S+ (.*\S)", settings
+        )
+        changed[name] = heading(what[1] if what else name, unit[1] if unit else "")
+    return sheet.with_headings(_with_unique_names(changed, lambda old, new: f"{new} {old}"))
 
 
-def _ea_header(rows: Rows) -> int | None:
-    names = {name.lower() for name in rows[0]} if len(rows) > 1 else set()
-    is_ea = {"measure", "value"} <= names and any(map(_EA_MEASURE.search, rows[1]))
-    return 0 if is_ea else None
-
-
-def _ea(sheet: Sheet, _head: Rows, _header: int) -> Sheet:
-    """Every gauge's column is called value. The measure's address says what it is."""
-    names = {name.lower(): name for name in sheet.headings}
-    measures = sheet.text(names["measure"])
-    if len(others := (measures != measures[0]).arg_true()):
-        line = sheet.lines[others[0]]
-        raise TocsinError(f"line {line} starts a second measure; download one file for each")
-    found = _EA_MEASURE.search(measures[0] or "")
-    if not found:
-        return sheet
-    station, what, unit = found.groups()
-    value = Heading(f"{what}_{unit}", canonical(unit), ("value",), summed=what == "rainfall")
-    return replace(sheet.with_headings({names["value"]: value}), station=station, zone="UTC")
+def _environment_agency(sheet: Sheet, _layout: Layout) -> Sheet:
+    return replace(sheet, zone="UTC")
 
 
 LOGGERS = (
-    LoggerFormat("Campbell TOA5", _toa5_header, 2, _toa5),
-    LoggerFormat("Onset HOBO", _hobo_header, 0, _hobo),
-    LoggerFormat("USGS RDB", _rdb_header, 1, _rdb),
-    LoggerFormat("Environment Agency CSV", _ea_header, 0, _ea),
+    LoggerFormat("Campbell TOA5", r"(TOA5\t|TIMESTAMP\t.*\nTS\t)", _toa5),
+    LoggerFormat("Onset HOBO", rf"(.*\t)?{_HOBO_TIME}", _hobo),
+    LoggerFormat("USGS RDB", r"\d+[sdn](\t\d+[sdn])+", _rdb),
+    LoggerFormat("Van Essen MON or Solinst LEV", r"\[Channel\s+1\]", _diver),
+    LoggerFormat("Environment Agency CSV", r"measure\tdateTime\t", _environment_agency),
 )

@@ -1,7 +1,7 @@
 """Finds the columns that say when each row was read, and reads them as seconds since 1970 UTC."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,18 +10,42 @@ import polars as pl
 from tocsin.records.names import words_of
 from tocsin.records.options import ReadOptions
 from tocsin.records.sheet import Sheet
-from tocsin.records.times.parse import has_time_of_day, is_date, is_epoch, parse_times
-from tocsin.records.times.zones import offsets_in, parse_zone, zone_in_name
+from tocsin.records.times.parse import (
+    has_time_of_day,
+    is_date,
+    is_epoch,
+    is_packed_date,
+    is_time_of_day,
+    order_in,
+    parse_times,
+)
+from tocsin.records.times.zones import (
+    is_windows_name,
+    offsets_in,
+    parse_zone,
+    unchanged_offset,
+    unknown_zone_in_name,
+    zone_in_name,
+)
 from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.floats import Array
 
+_WORDS = "time|date|datum|zeit|fecha|hora|heure|tijd|czas"
 _NAMES = re.compile(  # of a name's letters, with any zone or unit
-    "(timestamp|datetime|dateandtime|time|date|ts|epoch|unix(time(stamp)?)?|datum|(uhr)?zeit"
-    "|zeitstempel|fecha|hora|heure)(utc|gmt|local|s|ms)?"
+    f"(({_WORDS})(and|und|et|y)?({_WORDS}|uhrzeit)?|timestamps?|ts|dt|epoch|unix(time(stamp)?)?"
+    "|uhrzeit|zeit(stempel|punkt)|tidspunkt|tijdstip|datae?h?ora|messdatum|hhmm(ss)?"
+    "|(yyyy|aaaa|jjjj)mm(dd|jj|tt)(hh)?(mm|mn)?)(utc|gmt|local|lst|s|ms)?"
 )
-_PARTS = ("year|yr|yyyy", "month|mon?", "day|dy|dd", "hour|hr|hh", "minute|min", "second|sec")
+_PARTS = (
+    "year|yr|yy|yyyy|jahr|jaar|année|annee|año|ano|anno",
+    "month|mon?|mnth|mm|monat|maand|mois|mes|mês|mese",
+    "day|dy|dd|tag|dag|jour|d[ií]a|giorno",
+    "hour|hr|hh|hh24|stunde|uur|heure|hora|ora",
+    "minutes?|min|mi|mn|mm|minuto",
+    "second|sec",
+)
+_HANDLING = re.compile("modif|updat|insert|receiv|download|retriev|publi", re.I)
 _ZONE_NAMES = ("tzcd", "tz", "timezone", "utcoffset")
-_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?\s?([a-z]{1,4}|[-+][\d:]+)?", re.I)
 _COLUMNS_TO_LOOK_AT = 100
 
 
@@ -35,57 +59,82 @@ class UtcTimes:
 
 def is_time_name(name: str) -> bool:
     bare = re.sub(r"[(\[].*", "", name.replace(zone_in_name(name) or "\0", ""))
-    return bool(_NAMES.fullmatch("".join(words_of(bare)) or "".join(words_of(name))))
+    return bool(_NAMES.fullmatch("".join(words_of(bare)).strip("#") or "".join(words_of(name))))
 
 
 def zone_column(names: Sequence[str]) -> str | None:
     return next((name for name in names if "".join(words_of(name)) in _ZONE_NAMES), None)
 
 
+def date_parts(names: Sequence[str]) -> list[str]:
+    """Return the columns of the year, month and day, and of the hour and so on if there are any."""
+    parts = _parts(names, _PARTS)
+    return parts if len(parts) >= 3 else _day_of_year(names)
+
+
+def _day_of_year(names: Sequence[str]) -> list[str]:
+    parts = _parts(names, [_PARTS[0], "doy|yday|jday|day.?of.?year|julian.?day"])
+    return parts if len(parts) == 2 else []
+
+
+def _parts(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    parts: list[str] = []
+    for pattern in patterns:
+        found = [
+            n for n in names if n not in parts and re.fullmatch(rf"({pattern})( \(.*\))?", n, re.I)
+        ]
+        if not found:
+            break
+        parts.append(found[0])
+    return parts
+
+
 def find_time_columns(sheet: Sheet, given: str | None) -> list[str]:
+    """Return one column; or a date and a time of day; or a year, a month and so on."""
     names = list(sheet.headings)
     named = [name for name in names if is_time_name(name) or name == given]
     samples = {name: sheet.sample(name) for name in [*named, *names[:_COLUMNS_TO_LOOK_AT]]}
+    hinted = [name for name in samples if name in named or re.search(_WORDS, name, re.I)]
 
-    def holding(test: Callable[[str], object], among: Sequence[str]) -> list[str]:
+    def holding(test: Callable[[str], object], among: Iterable[str]) -> list[str]:
         return [n for n in among if 2 * sum(map(bool, map(test, samples[n]))) > len(samples[n])]
 
-    days = holding(lambda cell: is_date(cell) or re.fullmatch(r"(19|20)\d{6}", cell), named)
-    stamps, dated = holding(has_time_of_day, named), holding(is_date, list(samples))
-    parts = _parts(names)
-    clocks = holding(_TIME_OF_DAY.fullmatch, named) or holding(str.isdigit, _hours(names, named))
-    clocks = [name for name in clocks if name not in days and not is_epoch(samples[name][0])]
-    midnights = holding(lambda cell: re.search(r"[ T]00:00(:00)?$", cell), stamps)
-    any_clocks = holding(_TIME_OF_DAY.fullmatch, list(samples))
-    timed = [name for name in stamps if not (clocks and name in midnights)]
-    unnamed_days = [name for name in dated if name not in holding(has_time_of_day, [name])]
+    packable = [*hinted, *(n for n in names[:2] if not re.search("(id|no|nr|code)$", n, re.I))]
+    dated = holding(is_date, samples) + holding(is_packed_date, packable)
+    dated = _most_varied(sheet, sorted(dict.fromkeys(dated), key=lambda name: name not in named))
+    midnights = holding(lambda cell: re.search(r"[ T]00:00(:00)?$", cell), dated)
+    stamps = holding(lambda cell: has_time_of_day(cell) or is_epoch(cell), dated)
+    parts = date_parts(names)
+    days = [name for name in dated if name not in stamps or name in midnights][:1] or parts[:3]
+    beside = [names[at + 1] for at in map(names.index, days[-1:]) if at + 1 < len(names)]
+    beside = [name for name in beside if not sheet.frame[name].has_nulls()]
+    clocks = holding(is_time_of_day, [name for name in (*named, *beside) if name in samples])[:1]
+    hours = _parts([name for name in names if name not in days], _PARTS[3:])
+    hours = hours or [name for name in named if name.lower() in ("time", "hhmm")]
+    if not clocks and hours and all(c.isdigit() and len(c) < 7 for c in sheet.sample(hours[0])):
+        clocks = hours
+    if given in holding(is_time_of_day, samples):
+        return [*days, given]
+    split = [*days, *clocks] if days and clocks else []
+    stamps = [name for name in stamps if not (split and name in midnights)]
     choices = (
-        timed[:1],
+        [name for name in stamps if name in named][:1],
         holding(is_epoch, named)[:1],
-        (days or unnamed_days)[:1] + clocks[:1] if days or (unnamed_days and clocks) else [],
-        parts,
-        unnamed_days[:1] + any_clocks[:1] if unnamed_days and any_clocks else [],
-        dated[:1],
+        split if set(split) & set(named) else [],
+        stamps[:1] if not parts else [],
+        split,
+        days,
         named[:1],
     )
     found = next((choice for choice in choices if choice), [])
-    if given in names and given not in found:
-        return [*(days or unnamed_days)[:1], given] if given in any_clocks else [given]
-    return found
+    return [given] if given in names and given not in found else found
 
 
-def _parts(names: Sequence[str]) -> list[str]:
-    parts = []
-    for pattern in _PARTS:
-        if not (found := [name for name in names if re.fullmatch(pattern, name, re.I)]):
-            break
-        parts.append(found[0])
-    return parts if len(parts) >= 3 else []
-
-
-def _hours(names: Sequence[str], named: Sequence[str]) -> list[str]:
-    hours = [name for name in names[:_COLUMNS_TO_LOOK_AT] if re.fullmatch(_PARTS[3], name, re.I)]
-    return [*hours, *(name for name in named if name.lower() == "time")]
+def _most_varied(sheet: Sheet, names: list[str]) -> list[str]:
+    """Leave out dates of handling, and those that are alike on every row, if there is another."""
+    varied = [name for name in names if sheet.frame[name].head(5000).drop_nulls().n_unique() > 1]
+    varied = [name for name in varied if not _HANDLING.search(name)]
+    return [name for name in names if name in varied or is_time_name(name)] if varied else names
 
 
 def own_time_columns(sheet: Sheet, columns: list[str]) -> list[str]:
@@ -102,24 +151,35 @@ def time_cells(sheet: Sheet, columns: list[str]) -> pl.Series:
         return pl.repeat(None, len(sheet), dtype=pl.String, eager=True)
     if len(columns) == 1:
         return sheet.cells(columns[0])
-    first, *others = map(sheet.text, columns)
-    if len(others) == 1:
-        clock = others[0]
-        if clock.str.contains(r"^\d{1,4}$").all():  # 13, or 1300
-            hours = clock.cast(pl.Int32).le(24).all()
-            clock = clock + ":00" if hours else clock.str.zfill(4)
-        first = first.str.replace(r"[ T]00:00(:00)?$", "") + " " + clock.fill_null("?")
-    else:
-        for gap, part in zip("-- ::", others, strict=False):
-            first = first + gap + part.fill_null("?").str.zfill(2)
-    return first.alias(" and ".join(columns))
+    parts = list(map(sheet.text, columns))
+    if _day_of_year(columns):
+        days = (parts[0] + " " + parts[1]).str.to_date("%Y %j", strict=False)
+        parts[:2] = [days.cast(pl.String).fill_null(parts[0] + " day " + parts[1])]
+    elif date_parts(columns):
+        year, month, day = parts[:3]
+        parts[:3] = [year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)]
+    date, *clock = parts
+    if len(clock) == 1 and clock[0].str.contains(r"^\d{1,6}$").all():  # 13, 1300 or 130000
+        hours = clock[0].cast(pl.Int32).le(24).all()
+        digits = 6 if clock[0].str.contains(r"\d{5}").any() else 4
+        clock = [clock[0] + ":00" if hours else clock[0].str.zfill(digits)]
+    elif clock and clock[0].str.contains("^--:--$").all():
+        clock = []
+    if clock:
+        date = date.str.replace(r"[ T]00:00(:00)?$", "")
+    for gap, part in zip(" ::", clock, strict=False):
+        date = date + gap + part.fill_null("?").str.zfill(2)
+    return date.alias(" and ".join(columns))
 
 
 def sheet_times(sheet: Sheet, columns: list[str], options: ReadOptions) -> UtcTimes:
-    clock = parse_times(time_cells(sheet, columns), options.date_order, sheet.place)
+    order = order_in(f"{columns[0]} {sheet.headings[columns[0]].unit}") or sheet.date_order
+    clock = parse_times(time_cells(sheet, columns), options.date_order or order, sheet.place)
     offsets, notes = clock.offsets, list[str]()
     zones = [] if np.isnan(offsets).all() else ["the offsets that they give"]
-    stated = next(filter(None, map(zone_in_name, columns)), sheet.zone)
+    labels = [*columns, *(sheet.headings[name].unit or "" for name in columns)]
+    stated = next(filter(None, map(zone_in_name, labels)), sheet.zone)
+    stated = stated or next(filter(None, map(unknown_zone_in_name, columns)), None)
     if stated and parse_zone(stated) is None and options.timezone:
         stated = None
     sources: list[tuple[str | None, Array | bool]] = [(stated, True), (options.timezone, True)]
@@ -153,4 +213,7 @@ def _offsets(sheet: Sheet, name: str, shown: Array, rows: Array, notes: list[str
             f"{sheet.place(rows[0])}: the time zone {name!r:.40} is unknown; write it like "
             "--timezone Europe/Berlin or --timezone +01:00"
         )
+    if is_windows_name(name) and (offset := unchanged_offset(zone, shown)) is not None:
+        notes.append(f"{sheet.path}: its clock ignored daylight saving; kept its first offset")
+        zone = offset
     return offsets_in(zone, shown, lambda at: sheet.place(rows[at]), notes)

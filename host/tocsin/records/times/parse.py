@@ -22,12 +22,26 @@ _STAMP = re.compile(
     rf"""\s* (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{{0,6}}\.?,?\s+)?
     (?: (?P<a>\d{{4}}|\d\d?|{_MONTH}) {_GAP} (?P<b>\d\d?|{_MONTH}) {_GAP}
         (?P<c>\d{{4}}|\d\d?) [.日]?
-      | (?P<packed>(?:19|20)\d\d[01]\d[0-3]\d) )
-    (?: (?:[T,_\s]{{1,3}}|\sat\s|\s-\s) (?P<H>\d\d?)
+      | (?P<packed>(?:18|19|20)\d\d[01]\d[0-3]\d) )
+    (?: (?:[T,_:\s]{{1,3}}|\sat\s|\s-\s) (?P<H>\d\d?)
         (?: [:.h]? (?P<M>\d\d) (?: [:.]? (?P<S>\d\d) (?P<f>\.\d{{1,9}})? )? )?
-        (?: \s? (?P<p>[ap]m) )?
+        (?: \s{{0,2}} (?P<p>[ap]m) )?
         \s? (?P<zone>[a-z]{{1,4}} | (?:UTC|GMT)?\s?[-+]\d\d?:?(?:\d\d)?)? )? \s*""",
     re.I | re.X,
+)
+# Odd spellings, and how to make each a usual one: 09:00 13/03/2024, 1:30p, 01h30min00s.
+_RESPELLINGS = (
+    (r"^(\d\d?:\d\d(?::\d\d)?) +(\d\d?[-/.]\w{1,3}[-/.]\d{2,4})$", "{2} {1}"),
+    (r"(:\d\d) ?([apAP])(?:\.[mM]\.)?$", "{1} {2}m"),
+    (r"^(\d{8})(\d\d):(\d\d)$", "{1} {2}:{3}"),
+    (r"(\d)h(\d\d)min(\d\d)s$", "{1}:{2}:{3}"),
+)
+DATE_PATTERN = f"(?ix)^(?:{_STAMP.pattern})$"
+_TIME_OF_DAY = re.compile(
+    r"\d\d?[:h]\d\d(:\d\d(\.\d+)?)?\s*([a-z.]{1,4}|[-+][\d:]+)?|\d{4} UTC", re.I
+)
+_PACKED_DATE = re.compile(
+    r"(1[89]|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d){0,2})?"
 )
 _PACKED = {10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _EPOCH = re.compile(r"\d{9,19}(\.\d+)?")
@@ -54,13 +68,37 @@ class _TimeFormat:
     orders: tuple[str, ...] = ()
 
 
+def _match(cell: str) -> re.Match[str] | None:
+    if len(cell) > _MAX_LENGTH or len(cell) < 6:
+        return None
+    for odd, usual in _RESPELLINGS if ":" in cell or "min" in cell else ():
+        cell = re.sub(odd, usual.format("", r"\1", r"\2", r"\3"), cell)
+    return _STAMP.fullmatch(cell)
+
+
 def is_date(cell: str) -> bool:
-    found = _STAMP.fullmatch(cell)
-    return bool(found and not found["packed"]) or bool(found and found["H"])
+    found = _match(cell)
+    return bool(found and (not found["packed"] or (found["H"] and not cell.strip().isdigit())))
+
+
+def is_packed_date(cell: str) -> bool:
+    """Tell whether digits alone could be a date, with or without a time: 2024031314."""
+    return bool(_PACKED_DATE.fullmatch(cell))
+
+
+def is_time_of_day(cell: str) -> bool:
+    return bool(_TIME_OF_DAY.fullmatch(cell))
 
 
 def has_time_of_day(cell: str) -> bool:
-    return bool((found := _STAMP.fullmatch(cell)) and found["H"])
+    return bool((found := _match(cell)) and found["H"])
+
+
+def order_in(text: str) -> str | None:
+    """Return the order of day, month and year that a text such as "dd/mm/yyyy" states."""
+    found = re.search(r"\b([dmy])\1*[-/.]([dmy])\2*[-/.]([dmy])\3*\b", text.lower())
+    order = "".join(found.groups()) if found else None
+    return order if order in ("dmy", "mdy", "ymd") else None
 
 
 def is_epoch(cell: str) -> bool:
@@ -68,6 +106,11 @@ def is_epoch(cell: str) -> bool:
 
 
 def parse_times(cells: pl.Series, order: str | None, place: Callable[[int], str]) -> ParsedTimes:
+    for odd, usual in _RESPELLINGS:
+        if re.search(odd, (cells[0] or "").strip()):
+            cells = cells.str.strip_chars().str.replace(
+                odd, usual.format("", "${1}", "${2}", "${3}")
+            )
     if is_epoch((cells[0] or "").strip()):
         clock = _read_digits(cells.str.strip_chars())
     else:
@@ -90,9 +133,16 @@ def _only_reading(
     by_order: dict[str, ParsedTimes], cells: pl.Series, place: Callable[[int], str]
 ) -> ParsedTimes:
     whole = {order: clock for order, clock in by_order.items() if clock.unread is None}
+    # A record that runs through midnight goes on to the next day, not to the next month or year.
+    nights = {order: _count_nights(clock.shown) for order, clock in whole.items()}
+    whole = {order: whole[order] for order in whole if 2 * nights[order] >= max(nights.values())}
     # Nearly any 13/03/24 could be in 2013. That is a rival only if it brings the rows closer.
     rivals = [np.ptp(clock.shown) for order, clock in whole.items() if order != "ymd"]
-    if "ymd" in whole and np.ptp(whole["ymd"].shown) >= min(rivals, default=366 * 86400):
+    if (
+        "ymd" in whole
+        and not nights["ymd"]
+        and np.ptp(whole["ymd"].shown) >= min(rivals, default=366 * 86400)
+    ):
         del whole["ymd"]
     if not whole:
         by_order.pop("ymd", None)
@@ -107,6 +157,11 @@ def _only_reading(
                 f"{' or '.join(f'--date-order {order}' for order in whole)}"
             )
     return first
+
+
+def _count_nights(shown: Array) -> int:
+    """Count the steps of half a day or less that lead from one date to another."""
+    return int(((np.diff(shown // 86400) != 0) & (np.abs(np.diff(shown)) <= 43200)).sum())
 
 
 def _read(cells: pl.Series, order: str) -> ParsedTimes:
@@ -182,7 +237,7 @@ def _date_fields(found: re.Match[str], order: str) -> tuple[dict[str, str], tupl
 def _read_digits(cells: pl.Series) -> ParsedTimes:
     """2024030114, or else a count of seconds since 1970, or of their thousandths or less."""
     first = cells[0]
-    if len(first) in _PACKED and first.startswith(("19", "20")):
+    if len(first) in _PACKED and first.startswith(("18", "19", "20")):
         shown = _parse(cells, _PACKED[len(first)])
         if 2 * np.isnan(shown).sum() < len(shown):
             return ParsedTimes(shown, np.full(len(cells), nan), _first(np.isnan(shown)))
