@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from tocsin_edge.core.flood_scores import FloodScore as FloodScore
+
 Interval = tuple[float, float]
 Figures = dict[str, float]  # a task's headline figures by name, as a stress test records them
 Gaps = dict[str, dict[str, int]]  # "blank" and "unseen", then by column, the number of cells
@@ -50,17 +52,6 @@ class HazardScore:
     caught: int
     false_alarms_a_year: float
     intervals: dict[str, Interval]
-
-
-@dataclass(frozen=True)
-class FloodScore:
-    floods: int
-    warned: int
-    missed: int
-    false_alarms: int
-    false_alarms_a_year: float
-    share_of_time_on: float
-    years: float
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tocsin.evaluation.alarm_replay import score_alarm, sounding, threshold_sweep
 from tocsin.evaluation.classification import score_hazards
-from tocsin.evaluation.flood_events import YEAR_S, Floods, coming_peaks
+from tocsin.evaluation.flood_events import Floods, coming_peaks
 from tocsin.evaluation.intervals import median_interval, rate_interval, share_interval
 from tocsin.training.cross_validation import (
     cross_validate,
@@ -14,6 +14,7 @@ from tocsin.training.cross_validation import (
     time_folds,
 )
 from tocsin.training.forecast.thresholds import AlarmTargets, tune_alarms
+from tocsin_edge.core.flood_scores import YEAR_S
 from tocsin_edge.core.portable.alarms import Alarm
 from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_edge.core.portable.spec import Condition, Forecast, ModelAlarm, ModelSpec, Operator

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from sklearn import metrics as sk
 
-from tocsin.evaluation.flood_events import YEAR_S
 from tocsin.evaluation.intervals import rate_interval, share_interval
 from tocsin.evaluation.result import EXAMPLES, Evaluation
 from tocsin.evaluation.stress import StressPlan, stress_test
@@ -21,6 +20,7 @@ from tocsin.metrics import (
     LabelStressPoint,
 )
 from tocsin.progress import Progress
+from tocsin_edge.core.flood_scores import YEAR_S
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_firmware.floats import Array
 

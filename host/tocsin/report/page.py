@@ -7,7 +7,6 @@ from typing import Any
 import jinja2
 
 from tocsin.evaluation import model_cost
-from tocsin.evaluation.flood_events import NEAR_A_FLOOD, SHORTEST_WARNING
 from tocsin.evaluation.intervals import CONFIDENCE
 from tocsin.evaluation.result import EvaluatedRun
 from tocsin.features.faults import SCENARIOS
@@ -15,6 +14,7 @@ from tocsin.report import charts, plots
 from tocsin.report.text import cautions, headline
 from tocsin.runs import Task
 from tocsin_edge.base.times import format_duration
+from tocsin_edge.core.flood_scores import NEAR_A_FLOOD, SHORTEST_WARNING
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from tocsin.evaluation.flood_events import MIN_FLOODS, SHORTEST_WARNING
+from tocsin.evaluation.flood_events import MIN_FLOODS
 from tocsin.features.faults import SCENARIOS
 from tocsin.metrics import (
     ClassifierScore,
@@ -17,6 +17,7 @@ from tocsin.metrics import (
 )
 from tocsin.runs import Run, Task
 from tocsin_edge.base.times import format_duration
+from tocsin_edge.core.flood_scores import SHORTEST_WARNING
 from tocsin_edge.core.portable.channels import ChannelKind
 
 _GAPS = {"blank": "Blank cells", "unseen": "Categories not seen in training"}
