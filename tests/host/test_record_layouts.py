@@ -103,6 +103,22 @@ LAYOUTS = {
         + "".join(f"13.03.2024 1{n}:00;{n + 1},5\n" for n in range(3)),
         {"value": LEVEL["level"]},
     ),
+    "settings under the names": (
+        "Label,level,flow\nUnits,m,cms\nResolution,0.1,1\n\n"
+        + "".join(f"3/13/2024 1{n}:00,{n + 1.5},{n + 1}0\n" for n in range(3)),
+        BOTH,
+    ),
+    "times in parts": (
+        "Year,Month,Day,Hour,level,Flag\n,,,,m,\n2024,3,13,10,1.5\n2024,3,13,11,2.5,E\n"
+        "Gauge cleaned\n2024,3,13,12,3.5\n\nDISCLAIMER\nProvisional, and may be revised\n",
+        LEVEL,
+    ),
+    "channels described twice": (
+        "[Channel 1]\n Identification =level\n Unit =cm\n[CHANNEL 1 from data header]\n"
+        " Identification =level\n Unit =m\n[Data]\n3\n"
+        + "".join(f"2024/03/13 1{n}:00:00.0    {n + 1.5}\n" for n in range(3)),
+        LEVEL,
+    ),
     "codes with one name": (
         "time,level (m),Grade,flow (cms),Grade\n"
         + "".join(f"2024-03-13 1{n}:00,{n + 1.5},1,{n + 1}0,2\n" for n in range(3)),

@@ -39,6 +39,8 @@ def read(header, *stamps, **options):
         ("Time Zone;Korea Standard Time\ntime", "2024-03-04 09:00", "2024-03-13 23:30"),
         ("Time Zone: Central Daylight Time\ntime", "2024-03-03 19:00", "2024-03-13 09:30"),
         ("# All times are in UTC+1.\ntime", "2024-03-04 01:00", "2024-03-13 15:30"),
+        ("Data;Ora", "04/03/2024;00.00", "13/03/2024;14.30"),
+        ("Datum", "04-Mrz-2024 00:00", "13 mars 2024 14:30"),
         ("MESS_DATUM", "202403040000", "202403131430"),
         ("Date;Time", "3/04/24;12:00 a", "3/13/24;2:30 p"),
         ("time", "00:00:00 04/03/2024", "14:30:00 13/03/2024"),
@@ -70,6 +72,10 @@ def test_an_unknown_zone_in_a_name_is_not_taken_for_utc():
     with pytest.raises(TocsinError, match="'IST' is unknown"):
         read("Time (IST)", "2024-03-04 05:30")
     assert read("Time (IST)", "2024-03-04 05:30", timezone="+05:30") == ["2024-03-04T00:00"]
+
+
+def test_a_month_starts_on_its_first_day():
+    assert read("date", "2024-03") == ["2024-03-01T00:00"]
 
 
 def test_a_date_and_an_hour():

@@ -6,7 +6,7 @@ Its header is the nearest row above them that names columns. All above that is t
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mode
 
 from tocsin.records.formats import limits
@@ -37,11 +37,12 @@ class Shape:
     numeric: frozenset[int]  # the columns of numbers
     width: int
     filled: int
+    in_parts: bool = False  # its times are a year, a month and so on, so its key is a number
 
     def has_key(self, row: Row) -> bool:
         if self.key is None or self.key >= len(row) or is_comment(row[0]):
             return False
-        return is_time(row[self.key]) if self.timed else is_number(row[self.key])
+        return (is_time if self.timed and not self.in_parts else is_number)(row[self.key])
 
     def is_wide(self, row: Row) -> bool:
         return count_filled(row) > max(self.filled / 2, 1)
@@ -149,6 +150,8 @@ def find_layout(rows: list[Row]) -> Layout:
     for start in [top, first] if shape.timed else [first, *alike[:_MAX_HEADER_ROWS]]:
         if (header := _find_header(rows, start, shape)) is not None:
             header = rows.index(rows[header])
+            if not shape.timed and date_parts([name.lstrip("#") for name in rows[header]]):
+                shape = replace(shape, timed=True, in_parts=True)
             return Layout(shape, rows[: _first_row(rows, header, shape)], header)
     while first - 1 in keyed:
         first -= 1
@@ -183,16 +186,28 @@ def _find_header(rows: list[Row], first: int, shape: Shape) -> int | None:
     if not plain:
         return None
     header = wide[-1] if shape.timed else plain[-1]
-    while header - 1 in wide and holds_units(rows[header]):
+    while header - 1 in wide and _stands_under_names(rows[header], rows[header - 1], shape):
         header -= 1
     if shape.timed:  # with no name for its time, it must stand right above the rows
         below = rows[header + 1 : _first_row(rows, header, shape)]
-        apart = any(any(row) and not holds_units(row) and not is_comment(row[0]) for row in below)
+        apart = any(
+            any(row)
+            and len(row) != len(rows[header])
+            and not holds_units(row)
+            and not is_comment(row[0])
+            for row in below
+        )
         is_fact = any(map(is_date, rows[header])) or states_a_fact(rows[header])
         return None if apart or is_fact else header
     while header - 1 in plain and _is_as_full(rows[header - 1], rows[header]):
         header -= 1  # a first row that happens to hold no number is not the header
     return header
+
+
+def _stands_under_names(row: Row, above: Row, shape: Shape) -> bool:
+    """Units, and settings such as "Resolution,0.01,0.1", are no names."""
+    is_setting = shape.timed and shape.holds_numbers(row) and len(above) == len(row) > 2
+    return is_setting or holds_units(row)
 
 
 def _is_as_full(row: Row, other: Row) -> bool:
@@ -202,6 +217,9 @@ def _is_as_full(row: Row, other: Row) -> bool:
 def _first_row(rows: list[Row], header: int, shape: Shape) -> int:
     """Return where the rows start, past the units and whatever else stands under the header."""
     at = header + 1
+    gaps = [n for n in range(at + 1, min(at + 10, len(rows))) if not any(rows[n])]
+    if shape.timed and gaps and not any(map(shape.has_key, rows[at : gaps[0]])):
+        at = gaps[0]  # a blank line sets a head of several rows apart
     while at < len(rows) and not shape.has_key(rows[at]):
         numbers, texts = shape.count_numbers(rows[at])
         is_remark = shape.timed and (texts or not numbers)

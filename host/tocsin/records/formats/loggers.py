@@ -103,10 +103,11 @@ def _rdb(sheet: Sheet, layout: Layout) -> Sheet:
 def _diver(sheet: Sheet, layout: Layout) -> Sheet:
     """The rows have no header. A section such as [Channel 1] describes each column in turn."""
     text = "\n".join(" ".join(row) for row in layout.head)
-    channels = re.findall(r"(?im)^\[Channel (\d+)\]\n([^\[]*)", text)
+    # A later section, [Channel 1 from data header], has the settings that made the rows.
+    channels = dict(re.findall(r"(?im)^\[Channel (\d+).*\]\n([^\[]*)", text)).values()
     columns = [name for name in sheet.headings if name not in ("date", "time")]
     changed = {}
-    for name, (_, settings) in zip(columns if not layout.names else [], channels, strict=False):
+    for name, settings in zip(columns if not layout.names else [], channels, strict=False):
         what = re.search(r"Identification *= *(.*\S)", settings)
         unit = re.search(r"Unit *= *(.*\S)", settings) or re.search(
             r"Range *= *\S+ (.*\S)", settings

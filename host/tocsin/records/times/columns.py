@@ -111,7 +111,7 @@ def find_time_columns(sheet: Sheet, given: str | None) -> list[str]:
     clocks = holding(is_time_of_day, [name for name in (*named, *beside) if name in samples])[:1]
     hours = _parts([name for name in names if name not in days], _PARTS[3:])
     hours = hours or [name for name in named if name.lower() in ("time", "hhmm")]
-    if not clocks and hours and all(c.isdigit() and len(c) < 7 for c in sheet.sample(hours[0])):
+    if not clocks and hours and _are_clock_digits(sheet.sample(hours[0])):
         clocks = hours
     if given in holding(is_time_of_day, samples):
         return [*days, given]
@@ -128,6 +128,13 @@ def find_time_columns(sheet: Sheet, given: str | None) -> list[str]:
     )
     found = next((choice for choice in choices if choice), [])
     return [given] if given in names and given not in found else found
+
+
+def _are_clock_digits(cells: list[str]) -> bool:
+    """Accept 13, 1330, 133000 or 13.30. With no half past beside it, 13.50 may be a decimal."""
+    minutes = {cell[-3:] for cell in cells}
+    is_decimal = ".50" in minutes and ".30" not in minutes
+    return not is_decimal and all(re.fullmatch(r"\d{1,6}|\d\d?\.[0-5]\d", cell) for cell in cells)
 
 
 def _most_varied(sheet: Sheet, names: list[str]) -> list[str]:

@@ -29,13 +29,32 @@ _STAMP = re.compile(
         \s? (?P<zone>[a-z]{{1,4}} | (?:UTC|GMT)?\s?[-+]\d\d?:?(?:\d\d)?)? )? \s*""",
     re.I | re.X,
 )
-# Odd spellings, and how to make each a usual one: 09:00 13/03/2024, 1:30p, 01h30min00s.
-_RESPELLINGS = (
+# Odd spellings, and how to make each a usual one: 09:00 13/03/2024, 1:30p, 01h30min00s, 2024-03.
+_RESPELLINGS = [
     (r"^(\d\d?:\d\d(?::\d\d)?) +(\d\d?[-/.]\w{1,3}[-/.]\d{2,4})$", "{2} {1}"),
     (r"(:\d\d) ?([apAP])(?:\.[mM]\.)?$", "{1} {2}m"),
     (r"^(\d{8})(\d\d):(\d\d)$", "{1} {2}:{3}"),
     (r"(\d)h(\d\d)min(\d\d)s$", "{1}:{2}:{3}"),
-)
+    (r"(\d) ?[시時]$", "{1}:00"),
+    (r"^((?:18|19|20)\d\d-[01]\d)$", "{1}-01"),
+]
+_OTHER_MONTHS = {  # as the languages of western Europe shorten them
+    "Jan": "ene|gen|janv",
+    "Feb": "f[eé]vr?",
+    "Mar": "mär|mrz|mrt|mars",
+    "Apr": "a[bv]r",
+    "May": "mai|mei|maj|mag",
+    "Jun": "giu|juin",
+    "Jul": "lug|juil",
+    "Aug": "ago|août",
+    "Sep": "set|sept",
+    "Oct": "okt|ott|out",
+    "Dec": "dez|dic|déc|des",
+}
+_RESPELLINGS += [
+    (rf"(?i)(\d[-/. ])(?:{o})\.?([-/ ]|\b)", f"{{1}}{m}{{2}}") for m, o in _OTHER_MONTHS.items()
+]
+_ODD = re.compile("|".join(odd.removeprefix("(?i)") for odd, _ in _RESPELLINGS), re.I)
 DATE_PATTERN = f"(?ix)^(?:{_STAMP.pattern})$"
 _TIME_OF_DAY = re.compile(
     r"\d\d?[:h]\d\d(:\d\d(\.\d+)?)?\s*([a-z.]{1,4}|[-+][\d:]+)?|\d{4} UTC", re.I
@@ -71,7 +90,7 @@ class _TimeFormat:
 def _match(cell: str) -> re.Match[str] | None:
     if len(cell) > _MAX_LENGTH or len(cell) < 6:
         return None
-    for odd, usual in _RESPELLINGS if ":" in cell or "min" in cell else ():
+    for odd, usual in _RESPELLINGS if _ODD.search(cell) else ():
         cell = re.sub(odd, usual.format("", r"\1", r"\2", r"\3"), cell)
     return _STAMP.fullmatch(cell)
 
@@ -106,8 +125,8 @@ def is_epoch(cell: str) -> bool:
 
 
 def parse_times(cells: pl.Series, order: str | None, place: Callable[[int], str]) -> ParsedTimes:
-    for odd, usual in _RESPELLINGS:
-        if re.search(odd, (cells[0] or "").strip()):
+    if re.search(r"(?i)^\d+[-/. ][a-z]", first := (cells[0] or "").strip()) or _ODD.search(first):
+        for odd, usual in _RESPELLINGS:
             cells = cells.str.strip_chars().str.replace(
                 odd, usual.format("", "${1}", "${2}", "${3}")
             )
