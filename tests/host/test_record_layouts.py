@@ -119,6 +119,11 @@ LAYOUTS = {
         + "".join(f"2024/03/13 1{n}:00:00.0    {n + 1.5}\n" for n in range(3)),
         LEVEL,
     ),
+    "seconds since 1970": (
+        "timestamp,level\nNa,Air\n"
+        + "".join(f"{1710324000 + 3600 * n},{n + 1.5}\n" for n in range(3)),
+        {"level": (None, [1.5, 2.5, 3.5])},
+    ),
     "codes with one name": (
         "time,level (m),Grade,flow (cms),Grade\n"
         + "".join(f"2024-03-13 1{n}:00,{n + 1.5},1,{n + 1}0,2\n" for n in range(3)),

@@ -12,7 +12,13 @@ from statistics import mode
 from tocsin.records.formats import limits
 from tocsin.records.formats.preamble import states_a_fact
 from tocsin.records.times.columns import date_parts, is_time_name
-from tocsin.records.times.parse import has_time_of_day, is_date, is_packed_date, is_time_of_day
+from tocsin.records.times.parse import (
+    has_time_of_day,
+    is_date,
+    is_epoch,
+    is_packed_date,
+    is_time_of_day,
+)
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.units import is_known
 
@@ -37,12 +43,12 @@ class Shape:
     numeric: frozenset[int]  # the columns of numbers
     width: int
     filled: int
-    in_parts: bool = False  # its times are a year, a month and so on, so its key is a number
+    numeric_times: bool = False
 
     def has_key(self, row: Row) -> bool:
         if self.key is None or self.key >= len(row) or is_comment(row[0]):
             return False
-        return (is_time if self.timed and not self.in_parts else is_number)(row[self.key])
+        return (is_time if self.timed and not self.numeric_times else is_number)(row[self.key])
 
     def is_wide(self, row: Row) -> bool:
         return count_filled(row) > max(self.filled / 2, 1)
@@ -150,14 +156,22 @@ def find_layout(rows: list[Row]) -> Layout:
     for start in [top, first] if shape.timed else [first, *alike[:_MAX_HEADER_ROWS]]:
         if (header := _find_header(rows, start, shape)) is not None:
             header = rows.index(rows[header])
-            if not shape.timed and date_parts([name.lstrip("#") for name in rows[header]]):
-                shape = replace(shape, timed=True, in_parts=True)
+            shape = _with_numeric_times(shape, rows[header], rows[keyed[-1]])
             return Layout(shape, rows[: _first_row(rows, header, shape)], header)
     while first - 1 in keyed:
         first -= 1
     if not shape.timed:
         raise TocsinError(f"line {first + 1} holds values; the table needs a header to name them")
     return Layout(shape, rows[:first], first)
+
+
+def _with_numeric_times(shape: Shape, names: Row, model: Row) -> Shape:
+    """Only a header shows that numbers are times: seconds since 1970, or a year, month and day."""
+    cells = enumerate(zip(names, model, strict=False))
+    epochs = [at for at, (name, cell) in cells if is_time_name(name) and is_epoch(cell)]
+    if shape.timed or not (epochs or date_parts([name.lstrip("#") for name in names])):
+        return shape
+    return replace(shape, key=epochs[0] if epochs else shape.key, timed=True, numeric_times=True)
 
 
 def _is_like(row: Row, model: Row, shape: Shape) -> bool:
