@@ -13,8 +13,8 @@ with atheris.instrument_imports(include=["tocsin_edge"]):
     from tocsin_edge.base.clocks import ReadingsClock
     from tocsin_edge.base.errors import TocsinError
     from tocsin_edge.sensors import probe
+    from tocsin_edge.sensors.protocols.buses.sdi12 import parse_values
     from tocsin_edge.sensors.protocols.crc import crc_text
-    from tocsin_edge.sensors.protocols.sdi12 import parse_values
 
 
 def sealed(protocol, body):

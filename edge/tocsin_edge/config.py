@@ -18,8 +18,9 @@ from tocsin_edge.inference.engines import Engine
 from tocsin_edge.outputs.base import Output
 from tocsin_edge.outputs.registry import OUTPUTS
 from tocsin_edge.outputs.routing import Routing
-from tocsin_edge.sensors.base import Sensor, SerialPort
+from tocsin_edge.sensors.base import Sensor
 from tocsin_edge.sensors.registry import PROTOCOLS
+from tocsin_edge.sensors.transports.base import SerialPort
 
 MAX_CONFIG_BYTES = 1 << 20
 FLEET_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,47}")  # it becomes part of MQTT topics
@@ -111,20 +112,22 @@ class Config(Policy):
 
     def serial_ports(self) -> list[SerialPort]:
         modems = [output for output in self.output if isinstance(output, SerialPort)]
-        return [*(sensor.serial_port for sensor in self.sensor), *modems]
+        return [*filter(None, (sensor.serial_port for sensor in self.sensor)), *modems]
 
     def routing(self, spec: ModelSpec | None) -> Routing:
         return Routing(self, self.output, spec)
 
     def declared_fields(self) -> list[str]:
-        return [s.prefix + field for s in self.sensor for field in s.fields() or () if field]
+        return [name for sensor in self.sensor for name in sensor.channels() or ()]
 
     @property
     def declares_all_fields(self) -> bool:
-        return all(
-            sensor.fields() is not None and not getattr(sensor, "device_field", None)
-            for sensor in self.sensor
-        )
+        return all(sensor.channels() is not None for sensor in self.sensor)
+
+    @property
+    def has_several_senders(self) -> bool:
+        """Whether two devices could send a field of the same name."""
+        return len(self.sensor) > 1 or any(sensor.has_senders for sensor in self.sensor)
 
     def unsupplied(
         self,
@@ -199,11 +202,11 @@ def load_config(path: Path) -> Config:
 
 def _counting_totals(config: Config) -> Config:
     """An increment that is taken from a sensor's running total is a counter, said or not."""
-    totals = {sensor.prefix + field for sensor in config.sensor for field in sensor.totals()}
+    totals = [s for s in config.sensor if s.totals()]
     counters = {
         name: replace(settings, counter=True)
         for name, settings in config.channel.items()
-        if (settings.source or name) in totals and settings.counter is None
+        if any(s.is_total(settings.source or name) for s in totals) and settings.counter is None
         if config.resolve(name).kind is ChannelKind.INCREMENT
     }
     return replace(config, channel=config.channel | counters)

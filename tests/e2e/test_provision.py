@@ -141,7 +141,7 @@ def test_the_packaged_files_run_on_arm_with_nothing_else(site, river, architectu
     assert not [path for path in Path("files").rglob("*") if path.suffix in (".so", ".pyc")]
     assert len(list(Path("files/usr/share/doc/tocsin-edge/licences").iterdir())) == 5
     python, code = needs.arm_python(architecture), Path("files/usr/lib/tocsin").absolute()
-    run(*python, "-c", "import paho.mqtt.client, minimalmodbus, pynmea2", cwd=code)
+    run(*python, "-c", "import paho.mqtt.client, minimalmodbus, pynmea2, h11", cwd=code)
     command = [*python, "-I", "files/usr/bin/tocsin-edge"]
     write_config(RULE, keys=river)
     assert "native engine" in run(*command, "install", river / "v1.tocsin", "-c", "gateway.toml")

@@ -10,8 +10,8 @@ from tests.support.commands import edge
 from tests.support.gateways import JSON_SENSOR, write_config
 from tocsin_edge.cli import boot_settings
 from tocsin_edge.config import load_config
-from tocsin_edge.sensors.base import SerialPort
-from tocsin_edge.sensors.devices import open_port
+from tocsin_edge.sensors.transports.base import SerialPort
+from tocsin_edge.sensors.transports.devices import open_port
 
 STOCK = "dtparam=audio=on\n[cm4]\notg_mode=1\n"
 CMDLINE = "console=serial0,115200 console=tty1 rootwait\n"

@@ -30,7 +30,7 @@ from tests.support.gateways import (
 from tocsin import runs
 from tocsin.simulation.station import Station
 from tocsin_edge.config import load_config
-from tocsin_edge.sensors.serial_source import Silence
+from tocsin_edge.sensors.silence import Silence
 from tocsin_edge.store.restore import load_state
 
 

@@ -14,9 +14,10 @@ from tests.support.commands import EDGE, edge, eventually, refusal
 from tests.support.devices import device
 from tests.support.gateways import HIGH, JSON_SENSOR, LOW, RULE, gateway, write_config
 from tocsin_edge.config import load_config
-from tocsin_edge.sensors import devices, probe
-from tocsin_edge.sensors.base import SerialPort
-from tocsin_edge.sensors.lines import Decoder
+from tocsin_edge.sensors import probe
+from tocsin_edge.sensors.lines import LineDecoder
+from tocsin_edge.sensors.transports import devices
+from tocsin_edge.sensors.transports.base import SerialPort
 
 SIREN = '[[output]]\ntype = "command"\ncommand = ["true"]\n'
 
@@ -168,7 +169,7 @@ def test_probe_knows_each_protocol(source, protocol, field):
     write_config(sensors=guess.toml() + "\n")
     (sensor,) = load_config(Path("gateway.toml")).sensor
     assert (sensor.protocol, sensor.framing) == (protocol, "8N1" if data.isascii() else "7E1")
-    reports = Decoder(sensor).feed(bytes(byte & 0x7F for byte in data))
+    reports = LineDecoder(sensor).feed(bytes(byte & 0x7F for byte in data))
     assert any(field in dict(report.readings) for report in reports)
 
 

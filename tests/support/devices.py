@@ -7,7 +7,7 @@ import tty
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tocsin_edge.sensors.lines import Decoder
+from tocsin_edge.sensors.base import Counts
 from tocsin_edge.sensors.registry import PROTOCOLS
 
 LINE_PROTOCOLS = {name: {} for name in ("json", "csv", "keyvalue", "nmea", "wxt")}
@@ -15,7 +15,8 @@ LINE_PROTOCOLS["regex"] = {"pattern": (r"R(?P<a>.+)",)}
 
 
 def decoder_for(protocol, **keys):
-    return Decoder(PROTOCOLS[protocol](port=Path("port"), baud=9600, protocol=protocol, **keys))
+    sensor = PROTOCOLS[protocol](port=Path("port"), baud=9600, protocol=protocol, **keys)
+    return sensor.decoder(Counts(), {})
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from tocsin_edge.core.intake import Intake
 from tocsin_edge.core.pipeline import Pipeline
 from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.alarms import Source
-from tocsin_edge.sensors.lines import Decoder
+from tocsin_edge.sensors.lines import LineDecoder
 from tocsin_edge.sensors.protocols.json_lines import JsonSensor
 
 HERE = Path(__file__).parent
@@ -63,7 +63,7 @@ class Gateway:
 
 
 def decoder():
-    return Decoder(JsonSensor(port="node", baud=9600, protocol="json"))
+    return LineDecoder(JsonSensor(port=Path("node"), baud=9600, protocol="json"))
 
 
 def statuses(output):

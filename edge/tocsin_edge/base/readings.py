@@ -42,7 +42,9 @@ class Report(NamedTuple):
     age: float | None = None  # seconds before its arrival, where that is known for sure
 
 
-def to_report(fields: Fields, prefix: str = "") -> Report:
+def to_report(
+    fields: Fields, prefix: str = "", device: str = "", sequence: int | None = None
+) -> Report:
     time = None
     readings, refused, units = [], [], {}
     for name, value in fields.items():
@@ -70,4 +72,4 @@ def to_report(fields: Fields, prefix: str = "") -> Report:
             refused.append(name)
         elif value not in MISSING_NUMBERS:
             readings.append((name, float(value)))
-    return Report(time, readings, refused, units, prefix)
+    return Report(time, readings, refused, units, device or prefix, sequence)

@@ -11,7 +11,7 @@ readers still read the rest. Stored keys and their defaults can therefore never 
 import dataclasses
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from pathlib import Path
 from types import NoneType, UnionType
@@ -38,6 +38,14 @@ def parse_size(text: str) -> int:
 # Written as text with a unit, and held as seconds or bytes.
 Duration = Annotated[float, parse_duration]
 Size = Annotated[int, parse_size]
+Secret = Annotated[str, str]  # any value is taken as text, so that no error repeats it
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Parsed:
+    """In `Annotated`: `parse` takes the value as written, and the folder that paths start at."""
+
+    parse: Callable[[object, Path], object]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -112,6 +120,8 @@ class Reader:
                 tagged, tag = arguments[1], _choose(arguments[1], value, place)
                 return self._fields(tagged.kinds[tag], value | {tagged.key: tag}, place)
             with located(place):
+                if isinstance(arguments[1], Parsed):
+                    return arguments[1].parse(value, self._folder)
                 return arguments[0](0 if value == 0 else arguments[1](str(value)))
         if origin is tuple:
             return self._tuple(arguments, value, place)

@@ -4,7 +4,6 @@ import fnmatch
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 
 from tocsin_edge.base.clocks import ReadingsClock
@@ -21,10 +20,8 @@ from tocsin_edge.outputs.base import names_faults
 from tocsin_edge.outputs.routing import NO_OUTPUT
 from tocsin_edge.runtime.state import GatewayState
 from tocsin_edge.runtime.status import fields_heard
-from tocsin_edge.sensors.base import SerialPort
-from tocsin_edge.sensors.devices import find_device
-
-_LIBRARIES = {"nmea": "pynmea2", "modbus": "minimalmodbus"}
+from tocsin_edge.sensors.transports.base import SerialPort
+from tocsin_edge.sensors.transports.devices import find_device
 
 
 @dataclass
@@ -47,6 +44,7 @@ def check(path: Path) -> CheckResult:
     _supplies(config, spec, found)
     _outputs(config, spec, core, found)
     found.notes += filter(None, map(_port_trouble, config.serial_ports()))
+    found.notes += (note for sensor in config.sensor for note in sensor.cautions())
     if not config.gateway.trusted_keys:
         found.notes.append("trusted_keys is empty, so no model can be installed")
     return found
@@ -69,8 +67,7 @@ def _machine(config: Config) -> Iterator[str]:
     if boot_settings.is_boot_partition(BOOT) and (files := boot_settings.changes(BOOT, config)):
         yield f"{BOOT / min(files)} does not suit the pins and ports; run `sudo tocsin-edge boot`"
     for sensor in config.sensor:
-        if (library := _LIBRARIES.get(sensor.protocol)) and not find_spec(library):
-            yield f"the sensor {sensor.label!r} needs {library}, which is not installed"
+        yield from (f"the sensor {sensor.label!r}: {lack}" for lack in sensor.lacks())
     for output in config.output:
         yield from (f"the output {output.label!r}: {lack}" for lack in output.lacks())
 

@@ -62,16 +62,19 @@ def probe(args: Namespace) -> None:
 
     from tocsin_edge.config import read_config
     from tocsin_edge.sensors import probe
-    from tocsin_edge.sensors.devices import attached
+    from tocsin_edge.sensors.transports.base import TRANSPORTS
+    from tocsin_edge.sensors.transports.devices import attached
 
     def tell(step: str) -> None:
         if sys.stderr.isatty():
             print(step, file=sys.stderr)
 
     config = read_config(args.config)[0] if not args.port and args.config.exists() else None
-    ports = (
-        [args.port] if args.port else [sensor.port for sensor in config.sensor] if config else []
-    )
+    ports = [args.port] if args.port else []
+    if config:
+        ports = [sensor.port for sensor in config.sensor if isinstance(sensor.port, Path)]
+    if args.port and str(args.port).partition("/")[0] in (f"{name}:" for name in TRANSPORTS):
+        raise TocsinError("probe is for serial ports; for a URL, run the gateway and read `status`")
     ports = ports or [Path(device.device) for device in attached() if device.vid is not None]
     if not ports:
         raise TocsinError("no USB serial adapter is attached; name a port, such as /dev/serial0")

@@ -14,7 +14,8 @@ _RAIN = re.compile(
     r"|chuva|pioggia|neerslag|nederbörd\w*|nedbør\w*)\b"
 )
 _NO_AMOUNT = re.compile(
-    r"\b(rate|intensity|per|period|mm ?hr?|prob\w*|chance|duration|type|max|min|temp\w*|batt\w*)\b"
+    r"\b(rate|intensity|per|period|mm ?hr?|prob\w*|chance|duration|type|max|min|temp\w*|batt\w*"
+    r"|rssi|snr)\b"
 )
 _RUNNING_TOTAL = re.compile(r"\b(a?c?cum\w*|running|counter|ytd|today)\b")
 

@@ -27,6 +27,7 @@ class Monitor:
     def __init__(self, id: AlarmId, alarm: Annunciator, severity: Severity) -> None:
         self.id, self.alarm, self.severity = id, alarm, severity
         self.cause = AlarmDetails()  # its explanation when it was raised
+        self.elsewhere: Monitor | None = None  # raised on another device that sends its field
 
     def demand(self, now: float) -> Demand:
         return _UNKNOWN
@@ -36,6 +37,8 @@ class Monitor:
 
     def step(self, now: float, demand: Demand) -> Sequence[AlarmEvent]:
         alarm = self.alarm
+        if self.elsewhere and demand in (_OFF, _UNKNOWN):
+            demand = _UNKNOWN if self.elsewhere.alarm.demand is _UNKNOWN else Demand.AT_ONCE
         if demand is alarm.demand and now < alarm.due:
             return ()
         return self.events(now, alarm.step(now, demand))
@@ -44,7 +47,7 @@ class Monitor:
         """`more` adds to their `AlarmDetails`."""
         if not changes:
             return []
-        details = self.explain(now)
+        details = (self.elsewhere or self).explain(now)
         if Change.RAISED in changes or Change.SUPPRESSED in changes:
             self.cause = details
         if more:
@@ -54,7 +57,7 @@ class Monitor:
     def take_over(self, old: "Monitor") -> None:
         """Carry on from the same alarm under other settings."""
         self.alarm.take_over(old.alarm)
-        self.cause = old.cause
+        self.cause, self.elsewhere = old.cause, old.elsewhere
 
 
 class RuleMonitor(Monitor):

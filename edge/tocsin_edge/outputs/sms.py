@@ -10,7 +10,7 @@ from tocsin_edge.base.schema import Duration
 from tocsin_edge.core.messages import AlarmMessage
 from tocsin_edge.core.portable.alarms import Change
 from tocsin_edge.outputs.base import Output, Sender, headline
-from tocsin_edge.sensors.base import SerialPort
+from tocsin_edge.sensors.transports.base import SerialPort
 
 _PLAIN = re.compile(r"[A-Za-z0-9 !\"#%&'()*+,./:;<=>?_-]*")  # safe in a modem's default alphabet
 _ESCAPE, _SEND = "\x1b", "\x1a"
@@ -49,7 +49,7 @@ class _Modem:
         self._reached: dict[str, tuple[str, set[str]]] = {}  # so that a retry texts nobody twice
 
     def send(self, message: AlarmMessage) -> None:
-        from tocsin_edge.sensors.devices import open_port
+        from tocsin_edge.sensors.transports.devices import open_port
 
         last, reached = self._reached.get(message.alarm.name, ("", set()))
         reached = reached if last == message.id else set()

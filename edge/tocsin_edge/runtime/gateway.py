@@ -23,11 +23,11 @@ from tocsin_edge.outputs.delivery import DeliveryQueue
 from tocsin_edge.runtime import control_socket, operator_actions
 from tocsin_edge.runtime.model_supervisor import ModelSupervisor
 from tocsin_edge.runtime.scoring import Scorer
+from tocsin_edge.runtime.sources import Sources
 from tocsin_edge.runtime.state import STORAGE_FAULT, GatewayState
 from tocsin_edge.runtime.status import snapshot
 from tocsin_edge.runtime.stdio import LineWriter
 from tocsin_edge.runtime.systemd import Systemd
-from tocsin_edge.sensors.serial_source import SerialSource
 from tocsin_edge.sensors.source import ReadingSource
 from tocsin_edge.status import FleetStatus, PageStatus, Status
 from tocsin_edge.store.database import Batch
@@ -68,9 +68,7 @@ class Gateway:
         self.state.set_model(spec)
         self._scorer = Scorer(self.state)
         self._supervisor = ModelSupervisor(self.state, self._scorer)
-        self._sources: list[ReadingSource] = [
-            SerialSource(sensor, self.state.take) for sensor in config.sensor
-        ]
+        self._sources = Sources(self.state)
         self._queues: list[DeliveryQueue] = []
         self._buffer, self._charts = WriteBuffer(self._clock.moment()), Charts()
         self._recorder = Recorder(config, self._buffer, self._collect)
@@ -88,7 +86,7 @@ class Gateway:
         with ExitStack() as stack:
             self._restore(saved, stack)
             jobs: list[Job] = [self._tick_until, self._scorer.score_until]
-            jobs += [partial(self._read_until, source) for source in self._sources]
+            jobs += [partial(self._read_until, source) for source in self._sources.all]
             threads = [_start_thread(job, stop) for job in jobs]
             self._systemd.notify("READY=1")
             self._serve_page(stack)
@@ -113,6 +111,7 @@ class Gateway:
             self._queues += map(DeliveryQueue, self._config.output)
         self.state.failures = saved.get(ALARMS, {}).get("failures", {})
         self.state.restore(saved)
+        self._sources.restore(saved)
         self._recorder.thread.start()
         stack.callback(self._supervisor.stop)
         stack.callback(self._finish, 5.0)
@@ -153,11 +152,12 @@ class Gateway:
     def _tick_until(self, stop: threading.Event) -> None:
         while not stop.is_set():
             faults = {f"output-fault:{q.output.label}": q.problem for q in self._queues}
-            faults |= {f"port-fault:{s.sensor.label}": s.problem for s in self._sources}
+            faults |= self._sources.tick()
             self.state.tick(faults | {STORAGE_FAULT: self._recorder.problem})
             self._systemd.alive(time.monotonic())
             self._gather_rows()
-            if self._buffer.is_large and not self._recorder.problem:
+            worth_saving = self._buffer.is_large or self._sources.has_learned()
+            if worth_saving and not self._recorder.problem:
                 self._recorder.wake()
             time.sleep(_TICK_S)
 
@@ -171,7 +171,9 @@ class Gateway:
         self._gather_rows()
         changes, batches = self._buffer.take()
         with self.state.lock:
-            return changes, batches, self.state.dump()
+            saved = self.state.dump()
+        self._sources.save(saved)
+        return changes, batches, saved
 
     def status(self) -> Status:
         found = snapshot(self.state, self._supervisor.model, self._supervisor.ledger)
@@ -183,7 +185,7 @@ class Gateway:
         return replace(
             found,
             running=True,
-            sensors=tuple(source.status() for source in self._sources),
+            sensors=tuple(source.status() for source in self._sources.all),
             outputs=tuple(queue.status() for queue in self._queues),
             store=replace(found.store, problem=problem, lost_batches=lost),
             updates=replace(found.updates, files=self._folders.results),

@@ -27,7 +27,7 @@ from tocsin_edge.store.write_buffer import Row
 
 log = logging.getLogger(__name__)
 
-STORAGE_FAULT = "storage-fault"
+STORAGE_FAULT, FIELD_FAULT = "storage-fault", "field-fault"
 _PORT_FAULT_AFTER_S = 60.0
 _MAX_QUERIES = 4096
 
@@ -41,6 +41,8 @@ class GatewayState:
         self.lock = threading.Lock()
         self._simulated = config.gateway.simulated
         faults = {STORAGE_FAULT: 0.0}
+        if config.has_several_senders:
+            faults[FIELD_FAULT] = 0.0
         if not self._simulated:
             faults |= {f"port-fault:{s.label}": _PORT_FAULT_AFTER_S for s in config.sensor}
             faults |= {f"output-fault:{output.label}": 0.0 for output in config.output}
@@ -55,7 +57,7 @@ class GatewayState:
         self._serial = 0
         self._heard_before: list[str] = []
 
-    def take(self, reports: Sequence[Report], counts: Counts) -> None:
+    def take(self, reports: Sequence[Report], counts: Counts) -> bool:
         """Take readings from any source, on that source's thread."""
         for report in reports:
             with self.lock:
@@ -66,6 +68,7 @@ class GatewayState:
                     continue
                 self._step(now, self.intake.take(now, report))
         self._wake_scorer()
+        return False
 
     def tick(self, faults: dict[str, str | None]) -> None:
         with self.lock:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import select
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -12,11 +13,12 @@ from typing import Any
 
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import NUMBER
-from tocsin_edge.sensors.base import Counts, LineSensor, SerialPort
-from tocsin_edge.sensors.devices import PORT_ERRORS, attached, open_port, usb_identity
-from tocsin_edge.sensors.lines import Decoder
-from tocsin_edge.sensors.protocols import modbus, sdi12
+from tocsin_edge.sensors.base import Counts, MessageSensor
+from tocsin_edge.sensors.protocols.buses import modbus, sdi12
+from tocsin_edge.sensors.protocols.numbers import Type
 from tocsin_edge.sensors.registry import PROTOCOLS
+from tocsin_edge.sensors.transports.base import SerialPort
+from tocsin_edge.sensors.transports.devices import PORT_ERRORS, attached, open_port, usb_identity
 
 BAUDS = (9600, 115200, 19200, 4800, 38400, 57600, 2400, 1200)
 _ENOUGH_LINES = 12
@@ -37,7 +39,7 @@ class Guess:
         for name, table in tables.items():
             lines += ["", f"[[sensor.{name}]]", *_assignments(table)]
         lines += [f"# {name}: {value}" for name, value in self.values.items()]
-        return "\n".join(lines + [f"# {self.advice}"] * bool(self.advice))
+        return "\n".join([*lines, f"# {self.advice}"] if self.advice else lines)
 
 
 def _assignments(keys: dict[str, Any]) -> list[str]:
@@ -75,7 +77,7 @@ def probe(
         if not (ask or heard_noise):  # a wrong speed gives noise, not silence
             raise TocsinError(
                 f"{port}: nothing came in {seconds:g}s; wait longer with --seconds, "
-                "or use --ask for a Modbus or SDI-12 device, which speaks only when asked"
+                "or use --ask for a device that speaks only when asked: Modbus, SDI-12, JSN-SR04T"
             )
     what = "nothing answered" if ask else "it sent no readable lines"
     raise TocsinError(f"{port}: {what} at any speed tried; check the wiring, or give --baud")
@@ -103,7 +105,7 @@ def _lines(data: bytes) -> list[bytes]:
 
 
 def recognise(data: bytes) -> Guess | None:
-    if guess := _best(data):
+    if guess := _ultrasonic(data) or _best(data):
         return guess
     # Read as eight bits, a seven-bit character has its parity on top.
     parities = {byte.bit_count() % 2 for byte in data}
@@ -112,10 +114,22 @@ def recognise(data: bytes) -> Guess | None:
     return guess
 
 
+def _ultrasonic(data: bytes) -> Guess | None:
+    """A sum of one byte is right by chance once in 256, so most of the bytes must be in frames."""
+    guess = _try({"protocol": "a02yyuw"}, data)
+    silent = data.count(b"\xff\0\0\xff")
+    if (guess.lines + silent) * 4 < max(8, 0.75 * len(data)):
+        return None
+    guess.advice = "An A02YYUW, or a JSN-SR04T that sends by itself: their frames are the same."
+    if not guess.lines:
+        guess.advice += " It hears no echo."
+    return guess
+
+
 def _best(data: bytes) -> Guess | None:
     lines = _lines(data)
     text = [line.decode(errors="replace") for line in lines]
-    guesses = [_try(keys, lines) for keys in _candidates(text)]
+    guesses = [_try(keys, b"\n".join([*lines, b""])) for keys in _candidates(text)]
     # A protocol that checks its own lines is believed on few; the loose ones need most.
     sure = [g for g in guesses if g.values and g.lines >= max(len(lines) / 2, 1)]
     return sure[0] if sure and _is_text(data) else None
@@ -139,13 +153,13 @@ def _candidates(lines: list[str]) -> Iterator[dict[str, Any]]:
             yield {"protocol": "regex", "pattern": (first + "".join(groups),)}
 
 
-def _try(keys: dict[str, Any], lines: list[bytes]) -> Guess:
+def _try(keys: dict[str, Any], data: bytes) -> Guess:
     sensor = PROTOCOLS[keys["protocol"]](port=Path(), baud=1, **keys)
-    assert isinstance(sensor, LineSensor)
+    assert isinstance(sensor, MessageSensor)
     guess = Guess(keys)
     with suppress(ImportError):
-        decoder = Decoder(sensor)
-        reports = decoder.feed(b"\n".join(lines) + b"\n")
+        decoder = sensor.decoder(Counts(), {})
+        reports = decoder.feed(data)
         guess.lines = decoder.counts.lines - sum(
             not r.readings and bool(r.refused) for r in reports
         )
@@ -157,11 +171,36 @@ def _try(keys: dict[str, Any], lines: list[bytes]) -> Guess:
     return guess
 
 
+class _Wire:
+    def __init__(self, port: Any) -> None:
+        self._port = port
+
+    def send(self, data: bytes) -> None:
+        self._port.write(data)
+
+    def read(self, timeout: float) -> bytes:
+        ready = select.select([self._port], [], [], timeout)[0]
+        return bytes(self._port.read(self._port.in_waiting or 1)) if ready else b""
+
+
+def _ask_ultrasonic(wire: _Wire) -> Guess | None:
+    data = b""
+    for _ in range(3):
+        wire.send(b"\x55")
+        while len(data) < 64 and (more := wire.read(0.15)):
+            data += more
+    if _ultrasonic(data):
+        return _try({"protocol": "jsn-sr04t"}, data)
+    return None
+
+
 def _ask(port: Any) -> Guess | None:
-    """Both questions only read."""
+    """Every question only reads."""
+    wire = _Wire(port)
+    adapter = sdi12.Adapter(wire)
     with suppress(ValueError):
-        if re.fullmatch("[0-9A-Za-z]", address := sdi12.ask(port, "?!", _ASK_S)):
-            promise = sdi12.ask(port, f"{address}M!", 1.0)
+        if re.fullmatch("[0-9A-Za-z]", address := adapter.ask("?!", _ASK_S)):
+            promise = adapter.ask(f"{address}M!", 1.0)
             columns = [f"value_{n + 1}" for n in range(int(promise[4:]))]
             device = {"address": address, "columns": columns}
             advice = "Rename each value_N as the sensor's manual lists them."
@@ -170,15 +209,21 @@ def _ask(port: Any) -> Guess | None:
         with suppress(*PORT_ERRORS):
             port.parity = parity
         for number in (1, 2, 3):
-            register = modbus.Register("value_1", 0, modbus.Type.UINT16, number)
+            register = modbus.Register("value_1", 0, Type.UINT16, number)
             sensor = modbus.ModbusSensor(
-                port=Path(), baud=1, protocol="modbus", register=(register,), timeout=0.15
+                port=Path(),
+                baud=port.baudrate,
+                protocol="modbus",
+                register=(register,),
+                timeout=0.15,
             )
             counts = Counts()
-            if any(sensor.poller().poll(port, counts)) or "Slave reported" in str(
+            if any(sensor.poller(wire).poll(counts)) or "Slave reported" in str(
                 counts.last_problem
             ):
                 table = {"name": "value_1", "device": number, "address": 0, "type": "uint16"}
                 keys = {"framing": f"8{parity}1", "protocol": "modbus", "register": table}
                 return Guess(keys, advice="Take each register's address and type from the manual.")
-    return None
+    with suppress(*PORT_ERRORS):
+        port.parity = "N"
+    return _ask_ultrasonic(wire)

@@ -1,23 +1,24 @@
 """The table of protocols."""
 
+from tocsin_edge.base.lazy import LazyTable
 from tocsin_edge.sensors.base import Sensor
-from tocsin_edge.sensors.protocols.csv_lines import CsvSensor
-from tocsin_edge.sensors.protocols.json_lines import JsonSensor
-from tocsin_edge.sensors.protocols.key_values import KeyValueSensor
-from tocsin_edge.sensors.protocols.modbus import ModbusSensor
-from tocsin_edge.sensors.protocols.nmea import NmeaSensor
-from tocsin_edge.sensors.protocols.patterns import RegexSensor
-from tocsin_edge.sensors.protocols.sdi12 import Sdi12Sensor
-from tocsin_edge.sensors.protocols.wxt import WxtSensor
 
-# `probe` prefers the earlier of two that read a port equally well.
-PROTOCOLS: dict[str, type[Sensor]] = {
-    "json": JsonSensor,
-    "nmea": NmeaSensor,
-    "wxt": WxtSensor,
-    "keyvalue": KeyValueSensor,
-    "csv": CsvSensor,
-    "regex": RegexSensor,
-    "sdi12": Sdi12Sensor,
-    "modbus": ModbusSensor,
-}
+PROTOCOLS = LazyTable[type[Sensor]](
+    "tocsin_edge.sensors.protocols",
+    {
+        "json": "json_lines:JsonSensor",
+        "nmea": "nmea:NmeaSensor",
+        "wxt": "wxt:WxtSensor",
+        "keyvalue": "key_values:KeyValueSensor",
+        "csv": "csv_lines:CsvSensor",
+        "regex": "patterns:RegexSensor",
+        "sdi12": "buses.sdi12:Sdi12Sensor",
+        "modbus": "buses.modbus:ModbusSensor",
+        "frames": "frames:FrameSensor",
+        "a02yyuw": "ultrasonic:A02yyuwSensor",
+        "jsn-sr04t": "ultrasonic:JsnSr04tSensor",
+        "ttn": "uplinks.things_stack:ThingsStackSensor",
+        "chirpstack": "uplinks.chirpstack:ChirpStackSensor",
+        "meshtastic": "uplinks.meshtastic:MeshtasticSensor",
+    },
+)

@@ -80,11 +80,17 @@ def _review(config: Config) -> list[str]:
         raise TocsinError("there is nothing to read; add a [[sensor]]")
     for lack in config.unsupplied(None):
         raise TocsinError(lack)
+    for sensor in config.sensor:
+        for lack in sensor.lacks():
+            raise TocsinError(f"the sensor {sensor.label!r}: {lack}")
     trust = install.trust_in(config)
     if config.fleet:
         new_client(config.fleet.broker, config.fleet.credentials)
     has_secrets = (
-        config.fleet or config.web.token or any(getattr(o, "url", "") for o in config.output)
+        config.fleet
+        or config.web.token
+        or any(getattr(o, "url", "") for o in config.output)
+        or any(sensor.has_secret for sensor in config.sensor)
     )
     notes = {
         NO_OUTPUT: not config.output,
@@ -92,4 +98,6 @@ def _review(config: Config) -> list[str]:
         "with no spare_keys, a lost key means a visit": trust.keys and not trust.spares,
         "it holds the gateway's credentials or tokens; keep it secret": has_secrets,
     }
-    return [note for note, applies in notes.items() if applies] + boot_settings.cautions(config)
+    cautions = [note for sensor in config.sensor for note in sensor.cautions()]
+    cautions += boot_settings.cautions(config)
+    return [note for note, applies in notes.items() if applies] + cautions

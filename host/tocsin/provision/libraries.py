@@ -11,7 +11,7 @@ from tocsin_edge.base.errors import TocsinError
 CODE, DOCS = "usr/lib/tocsin", "usr/share/doc/tocsin-edge"
 
 # gpiozero is the system's own, which knows the board.
-_LIBRARIES = ("pyserial", "securesystemslib", "paho-mqtt", "minimalmodbus", "pynmea2")
+_LIBRARIES = ("pyserial", "securesystemslib", "paho-mqtt", "minimalmodbus", "pynmea2", "h11")
 _LICENCE = re.compile(r"(licen[sc]e|copying|notice|e[dp]l-v)", re.IGNORECASE)
 
 

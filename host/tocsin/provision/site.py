@@ -27,7 +27,10 @@ def site_files(config: Path) -> dict[str, File]:
     if "fleet" in document:
         document["fleet"]["credentials"] = carried.add(document["fleet"]["credentials"])
     for device in (*document.get("sensor", ()), *document.get("output", ())):
-        if not device.get("port", "/").startswith(("/", "usb:")):
+        for key in {"ca_file", "cert_file", "key_file"} & set(device):
+            device[key] = carried.add(device[key])
+        port = device.get("port", "/")
+        if not port.startswith(("/", "usb:")) and "://" not in port:
             raise TocsinError(
                 f"the port {str(device['port'])!r} will not be on a gateway; use one in /dev"
             )

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tocsin_edge.base.readings import MISSING_WORDS, NUMBER, Fields
-from tocsin_edge.sensors.base import LineParser, LineSensor
+from tocsin_edge.sensors.lines import LineParser, LineSensor
+
+_NO_NAMES = MISSING_WORDS | {"inf", "ovf"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,14 +27,17 @@ class CsvSensor(LineSensor):
             yield 'separator must be ",", ";", "\\t", " " or "|"'
 
 
-class _CsvLines:
+class _CsvLines(LineParser):
+    """Many sensors send their header only when they are switched on, so it is `learned`."""
+
     def __init__(self, columns: Sequence[str], separator: str) -> None:
         self._columns, self._separator = list(columns), separator
         self._proven = self._fixed = bool(columns)
+        self.learned = None if columns else []
 
     @property
     def trusts_line_start(self) -> bool:
-        return bool(self._columns)
+        return bool(self._columns or self.learned)
 
     def parse(self, line: str) -> Fields | None:
         cells = [cell.strip() for cell in self._split(line)]
@@ -40,12 +45,20 @@ class _CsvLines:
             if not self._fixed:
                 self._columns = cells
             return None
-        if not self._columns:
+        if self.learned and not self._proven and self._fits_only_the_old_header(cells):
+            self._columns = self.learned
+        if not (expected := self._columns or self.learned):
             raise ValueError("no header line has come yet; set 'columns' if the sensor sends none")
-        if len(cells) != len(self._columns):
-            raise ValueError(f"{len(cells)} values for {len(self._columns)} columns")
+        if len(cells) != len(expected):
+            raise ValueError(f"{len(cells)} values for {len(expected)} columns")
         self._proven = self._proven or any(map(NUMBER.fullmatch, cells))
+        if self._proven and not self._fixed:
+            self.learned = self._columns
         return dict(zip(self._columns, cells, strict=True))
+
+    def _fits_only_the_old_header(self, cells: list[str]) -> bool:
+        """Since the start there has been no header, or only a banner that passed for one."""
+        return len(self._columns) != len(cells) == len(self.learned or ())
 
     def _split(self, line: str) -> list[str]:
         if self._separator == " ":
@@ -59,7 +72,7 @@ class _CsvLines:
 
     def _is_header(self, cells: list[str]) -> bool:
         names = cells if cells[-1] else cells[:-1]
-        if not names or not all(n[:1].isalpha() and n.lower() not in MISSING_WORDS for n in names):
+        if not names or not all(n[:1].isalpha() and n.lower() not in _NO_NAMES for n in names):
             return False
         # A banner or an error message must not displace a header that has been working.
         return not self._proven or set(cells) >= set(self._columns)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tocsin_edge.base.readings import NUMBER, TIME_FIELD, Fields, Quantity
 from tocsin_edge.base.units import unit_from_name
-from tocsin_edge.sensors.base import LineParser, LineSensor
+from tocsin_edge.sensors.lines import LineParser, LineSensor
 
 _GAPS = " \t,;&|"
 _WITH_UNIT = re.compile(rf"(?P<number>{NUMBER.pattern})(?P<gap> *)(?P<unit>[A-Za-z%'°][\w/%³]*)")
@@ -29,7 +29,7 @@ class KeyValueSensor(LineSensor):
             yield 'separator must be "=" or ":"'
 
 
-class _KeyValues:
+class _KeyValues(LineParser):
     trusts_line_start = True  # the tail of "air_temp=3" is "temp=3"
 
     def __init__(self, separator: str) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tocsin_edge.base.readings import Fields
-from tocsin_edge.sensors.base import LineParser, LineSensor
+from tocsin_edge.sensors.lines import LineParser, LineSensor
 
 _LONGEST_LINE = 512  # matching holds up every thread, and some patterns are slow on long lines
 
@@ -34,7 +34,7 @@ class RegexSensor(LineSensor):
             yield r"no pattern names a field; write one like 'R(?P<distance_mm>\d{4})'"
 
 
-class _Patterns:
+class _Patterns(LineParser):
     trusts_line_start = True
 
     def __init__(self, patterns: Sequence[str]) -> None:

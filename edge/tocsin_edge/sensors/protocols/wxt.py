@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tocsin_edge.base.readings import Fields, Quantity
-from tocsin_edge.sensors.base import LineParser, LineSensor
+from tocsin_edge.sensors.lines import LineParser, LineSensor
 from tocsin_edge.sensors.protocols.crc import without_crc
 
 _HEAD = re.compile(r"([0-9A-Za-z])([Rr][0-9]|[Tt]X),")
@@ -44,9 +44,7 @@ class WxtSensor(LineSensor):
         return _Messages(self.addresses)
 
 
-class _Messages:
-    trusts_line_start = False
-
+class _Messages(LineParser):
     def __init__(self, addresses: tuple[str, ...]) -> None:
         self._addresses = addresses
 

@@ -1,12 +1,12 @@
 """SDI-12, through an adapter that takes commands such as `0M!` as text and does the bus timing."""
 
 import re
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from tocsin_edge.base.readings import Fields
-from tocsin_edge.sensors.base import BusSensor, Counts, Poller
+from tocsin_edge.sensors.base import BusSensor, Counts, Poller, Wire
 from tocsin_edge.sensors.protocols.crc import without_crc
 
 _COMMAND = re.compile(r"([MC])(C?)[1-9]?|(R)(C?)[0-9]")
@@ -34,8 +34,8 @@ class Sdi12Sensor(BusSensor):
     def fields(self) -> Iterable[str]:
         return [column for device in self.device for column in device.columns]
 
-    def poller(self) -> Poller:
-        return _Recorder(self)
+    def poller(self, wire: Wire) -> Poller:
+        return _Recorder(self, Adapter(wire))
 
 
 def parse_values(answer: str, address: str, has_crc: bool) -> list[str]:
@@ -47,31 +47,40 @@ def parse_values(answer: str, address: str, has_crc: bool) -> list[str]:
     return values
 
 
-def ask(port: Any, command: str, timeout: float) -> str:
-    port.reset_input_buffer()
-    port.write(command.encode())
-    answer = _line(port, timeout)
-    # The bus is one wire, so many adapters hear their own command.
-    answer = _line(port, timeout) if answer == command else answer.removeprefix(command)
-    if not answer:
-        raise ValueError(f"no whole answer to {command}")
-    return answer
+class Adapter:
+    def __init__(self, wire: Wire) -> None:
+        self._wire, self._buffer = wire, b""
 
+    def ask(self, command: str, timeout: float) -> str:
+        self._wire.read(0)  # whatever came unasked, or too late
+        self._buffer = b""
+        self._wire.send(command.encode())
+        answer = self.line(timeout)
+        # The bus is one wire, so many adapters hear their own command.
+        answer = self.line(timeout) if answer == command else answer.removeprefix(command)
+        if not answer:
+            raise ValueError(f"no whole answer to {command}")
+        return answer
 
-def _line(port: Any, timeout: float) -> str:
-    port.timeout = timeout
-    data: bytes = port.read_until(b"\n", _LONGEST_ANSWER)
-    return data.decode(errors="replace").strip("\r\n\0") if data.endswith(b"\n") else ""
+    def line(self, timeout: float) -> str:
+        """The next whole line, or nothing if none comes in time."""
+        deadline = time.monotonic() + timeout
+        while b"\n" not in self._buffer:
+            if (left := deadline - time.monotonic()) <= 0 or len(self._buffer) > _LONGEST_ANSWER:
+                return ""
+            self._buffer += self._wire.read(left)
+        line, _, self._buffer = self._buffer.partition(b"\n")
+        return line.decode(errors="replace").strip("\r\0")
 
 
 class _Recorder:
-    def __init__(self, sensor: Sdi12Sensor) -> None:
-        self._devices, self._timeout = sensor.device, sensor.timeout
+    def __init__(self, sensor: Sdi12Sensor, adapter: Adapter) -> None:
+        self._devices, self._timeout, self._adapter = sensor.device, sensor.timeout, adapter
 
-    def poll(self, port: Any, counts: Counts) -> Iterator[Fields]:
+    def poll(self, counts: Counts) -> Iterator[Fields]:
         for device in self._devices:
             try:
-                values = self._measure(port, device)
+                values = self._measure(device)
                 if len(values) < len(device.columns):
                     raise ValueError(f"{len(values)} values for {len(device.columns)} columns")
             except ValueError as error:
@@ -79,9 +88,10 @@ class _Recorder:
             else:
                 yield dict(zip(device.columns, values, strict=False))
 
-    def _measure(self, port: Any, device: Device) -> list[str]:
+    def _measure(self, device: Device) -> list[str]:
         address, has_crc = device.address, device.command[1:2] == "C"
-        answer = ask(port, f"{address}{device.command}!", self._timeout)
+        ask = self._adapter.ask
+        answer = ask(f"{address}{device.command}!", self._timeout)
         if device.command[0] == "R":
             return parse_values(answer, address, has_crc)
         promise = re.fullmatch(rf"{address}([0-9]{{3}})([0-9]{{1,2}})", answer)
@@ -89,12 +99,12 @@ class _Recorder:
             raise ValueError(f"{answer!r:.40} does not say when the values are ready")
         wait, count = map(int, promise.groups())
         if wait:  # it sends its address if it is ready sooner
-            _line(port, wait + 0.1)
+            self._adapter.line(wait + 0.1)
         values: list[str] = []
         for page in range(10):
             if len(values) >= count:
                 break
-            more = parse_values(ask(port, f"{address}D{page}!", self._timeout), address, has_crc)
+            more = parse_values(ask(f"{address}D{page}!", self._timeout), address, has_crc)
             if not more:
                 break
             values += more

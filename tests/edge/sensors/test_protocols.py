@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tests.support import needs
 from tests.support.devices import LINE_PROTOCOLS, decoder_for
 from tocsin_edge.sensors.lines import MAX_LINE_BYTES
+from tocsin_edge.sensors.protocols.buses.sdi12 import parse_values
 from tocsin_edge.sensors.protocols.crc import crc_text
-from tocsin_edge.sensors.protocols.sdi12 import parse_values
 
 
 def readings(decoder, data, size=None):

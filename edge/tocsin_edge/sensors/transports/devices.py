@@ -5,7 +5,7 @@ from typing import Any
 
 import serial
 
-from tocsin_edge.sensors.base import USB_IDENTITY, SerialPort
+from tocsin_edge.sensors.transports.base import USB_IDENTITY, SerialPort
 
 # An unplug can raise any of these, and termios.error is no OSError.
 PORT_ERRORS = (OSError, ValueError, termios.error)
