@@ -101,6 +101,7 @@ def test_the_rule_is_deployed_where_a_model_has_nothing_to_add():
     run = trained(
         pl.DataFrame({"time": 1_600_000_000 + 3600 * np.arange(len(level)), "level_m": level}),
         **WARN,
+        models=["xgboost", "rule"],
     )
     assert run.model == "rise-rule"
     assert "rain-rule" not in run.metrics.models
@@ -232,7 +233,7 @@ def test_the_command_refuses_bad_input_and_leaves_the_run_alone(river):
 @pytest.mark.parametrize(
     ("request_", "message"),
     [
-        (WARN | {"warn": "level_m >= 99"}, "never true, so there is only one class"),
+        (WARN | {"warn": "level_m >= 99", "models": ["xgboost"]}, "never true, so there is only"),
         (WARN | {"warn": "level_m is high"}, "not a condition"),
         (WARN | {"within": "6"}, "--within: '6' is not a duration"),
         (WARN | {"within": "10min"}, "at least the record's step, 1h"),

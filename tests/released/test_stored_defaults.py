@@ -39,6 +39,7 @@ DEFAULTS = {
     "model.spec.forecast.rise.linear": False,
     "model.spec.forecast.rise.blend": None,
     "model.spec.forecast.rise.blend.share": 1.0,
+    "model.spec.forecast.rise.blend.base": 0.0,
     "model.spec.forecast.bands": None,
     "model.spec.forecast.bands.scale.datum": 0.0,
     "model.spec.forecast.bands.scale.lowest": 1.0,

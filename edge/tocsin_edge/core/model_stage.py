@@ -10,6 +10,7 @@ from math import inf, nan
 from typing import NamedTuple
 
 from tocsin_edge.core.annunciator import Annunciator
+from tocsin_edge.core.latest import LatestAnswer
 from tocsin_edge.core.messages import AlarmDetails, AlarmEvent
 from tocsin_edge.core.monitors import Monitor, last_readings
 from tocsin_edge.core.policy import AlarmOverride, Policy
@@ -76,6 +77,7 @@ class ModelStage:
             ModelMonitor(spec, alarm, policy.override(alarm.name), histories)
             for alarm in policy.model_alarms(spec)
         ]
+        self.latest = LatestAnswer(spec)
         self.no_output: Sequence[float] = [nan] * spec.output_width
         self.row: list[float] = []  # the last that was answered
         self.probabilities: Sequence[float] = [nan] * len(spec.classes)
@@ -110,8 +112,7 @@ class ModelStage:
 
     def answer(self, query: Query, output: Sequence[float] | None) -> list[AlarmEvent]:
         """Queries are answered in order. No output means that the row is the same as the last."""
-        if output is not None:
-            self.row, self.probabilities = query.row, self.spec.probabilities(query.row, output)
+        self.row, self.probabilities = query.row, self.latest.take(query.now, query.row, output)
         events: list[AlarmEvent] = []
         for monitor in self.monitors:
             if query.now >= monitor.judged_at:  # else `sound_at_once` has overtaken this query

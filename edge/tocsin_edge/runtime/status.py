@@ -134,6 +134,7 @@ def _model(model: LoadedModel | None, pipeline: Pipeline, now: float) -> ModelSt
         model.manifest.description,
         warm_up_s=round(spec.inputs.warm_up_left(pipeline.histories, now), 3),
         probabilities=dict(zip(spec.classes, probabilities, strict=True)),
+        forecast=pipeline.model.latest.outlook(),
     )
 
 

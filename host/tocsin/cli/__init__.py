@@ -2,7 +2,8 @@
 
 import typer
 
-from tocsin.cli import build, fleet, keys, records, simulation, training
+from tocsin.cli import build, fleet, keys, records, simulation, starter, training
+from tocsin.cli.options import StrictCommand
 from tocsin_edge.base.errors import exit_on_error
 
 app = typer.Typer(
@@ -13,14 +14,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (simulation, records, training, build, keys, fleet):
+for group in (simulation, records, training, starter, build, keys, fleet):
     for command in group.COMMANDS:
-        app.command()(command)
+        app.command(cls=StrictCommand)(command)
 fleet_app = typer.Typer(
     help="Look after gateways over MQTT.", no_args_is_help=True, rich_markup_mode=None
 )
 for command in fleet.FLEET_COMMANDS:
-    fleet_app.command()(command)
+    fleet_app.command(cls=StrictCommand)(command)
 app.add_typer(fleet_app, name="fleet")
 
 

@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from tocsin.records.options import ReadOptions
+from tocsin_edge.base.errors import TocsinError
 
 Files = Annotated[
     list[Path],
@@ -41,6 +43,17 @@ _READING: dict[str, Any] = {
     "increment": Annotated[Names, Option(metavar="COL", help="an amount per interval: summed")],
     "counter": Annotated[Names, Option(metavar="COL", help="a running total of such amounts")],
 }
+
+
+class StrictCommand(TyperCommand):
+    """Refuses an option that takes one value but is given twice; Typer would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or option.is_flag):
+                raise TocsinError(f"{option.opts[-1]} is given more than once; it takes one value")
+        return super().parse_args(ctx, args)
 
 
 def reads_records(command: Callable[..., None]) -> Callable[..., None]:

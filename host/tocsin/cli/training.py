@@ -34,7 +34,9 @@ def train(
     files: Files,
     output: Output,
     target: Annotated[str | None, Option(metavar="COL", help="learn this column's classes")] = None,
-    warn: Annotated[str | None, Option(metavar='"COL >= N"', help="or warn of this")] = None,
+    warn: Annotated[
+        Names, Option(metavar='"COL >= N"', help="or warn of this; repeat it for more limits")
+    ] = None,
     within: Annotated[str | None, Option(metavar="6h", help="how far ahead to warn")] = None,
     event: Annotated[Names, Option(metavar="COL", help="a reported event: never held")] = None,
     level: Level = None,
@@ -45,8 +47,9 @@ def train(
         Names,
         Option(
             metavar="NAME",
-            help="logistic, forest, xgboost; to warn, also rule, blend; for a table, also tree, "
-            "gbm, adaboost, lightgbm, voting, bagging, stacking, ffn, kan, blend",
+            help="logistic, forest, xgboost; to warn, also network (the default), starter, rule, "
+            "blend; for a table, also tree, gbm, "
+            "adaboost, lightgbm, voting, bagging, stacking, ffn, kan, blend",
         ),
     ] = None,
     recipe: Annotated[
@@ -56,7 +59,14 @@ def train(
         float | None, Option(metavar="N", help="allow the warning this many a year")
     ] = None,
     severity: Annotated[
-        Names, Option(metavar="NAME", help="add a warning level: advisory or emergency")
+        Names,
+        Option(
+            metavar="NAME",
+            help="add a warning level, advisory or emergency; with several --warn, each one's",
+        ),
+    ] = None,
+    rain_forecast: Annotated[
+        str | None, Option(metavar="COL", help="the rain expected within the warning time")
     ] = None,
     board: Annotated[str | None, Option(metavar="NAME", help="keep a model that fits it")] = None,
     categorical: Categorical = None,
@@ -119,6 +129,7 @@ def train(
         max_size=None if max_size is None else schema.parse_size(max_size),
         search=parse_search(search, param or (), budget, trials=trials, folds=folds),
         board=board,
+        rain_forecast=rain_forecast,
     )
     with progress.on_terminal() as show:
         from tocsin.report.text import summarise

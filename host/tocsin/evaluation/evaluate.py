@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tocsin import runs
-from tocsin.evaluation.alarm_replay import hazard_alarms, rule_rise
+from tocsin.evaluation.alarm_replay import hazard_alarms, learning_parts, rule_rise
 from tocsin.evaluation.classification import evaluate_classifier, score_hazards
 from tocsin.evaluation.forecast import Forecaster, evaluate_forecast
 from tocsin.evaluation.predict import read_for, source_for
@@ -67,9 +67,14 @@ def _forecast(
         watched = spec.forecast.condition.channel
         raise TocsinError(f"{table.origin}: it has too few readings of {watched!r} to judge by")
     predict = model.predict if spec.forecast.rise else lambda x: model.predict_proba(x)[:, 1]
-    by_rule = replace(spec, alarms=(rule.alarm,), forecast=replace(spec.forecast, rise=rule.rise))
+    by_rule = replace(
+        spec, alarms=(rule.alarm,), forecast=replace(spec.forecast, rise=rule.rise, bands=None)
+    )
     simple = Forecaster([(every, by_rule, partial(rule_rise, rule.projection))])
-    ours = Forecaster([(every, spec, predict)])
+    parts = [(every, spec, predict)]
+    if spec.forecast.experience:
+        parts = learning_parts(spec, predict, source.timeline.times, measured)
+    ours = Forecaster(parts)
     return evaluate_forecast(source, every, measured, ours, simple, plan, show)
 
 

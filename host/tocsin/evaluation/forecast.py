@@ -8,6 +8,7 @@ import numpy as np
 from tocsin.evaluation.alarm_replay import (
     THRESHOLDS,
     Predict,
+    for_limit,
     forecast_probabilities,
     sounding,
     threshold_sweep,
@@ -55,10 +56,20 @@ class Forecaster:
                 found[part & chosen] = forecast_probabilities(spec, predict, measured[part[chosen]])
         return found
 
-    def alarm(self, times: Array, probabilities: Array, holds: Array, level: int = 0) -> Array:
+    def alarm(
+        self,
+        times: Array,
+        probabilities: Array,
+        holds: Array,
+        level: int = 0,
+        lost: Array | None = None,
+    ) -> Array:
         on = np.zeros(len(times), bool)
+        lost = np.isnan(probabilities) if lost is None else lost
         for part, spec, _ in self.parts:
-            on[part] = sounding(spec.alarms[level], times[part], probabilities[part], holds[part])
+            on[part] = sounding(
+                spec.alarms[level], times[part], probabilities[part], holds[part], lost[part]
+            )
         return on
 
 
@@ -87,8 +98,9 @@ def evaluate_forecast(
     floods = Floods(times, condition.holds(values), forecast.within)
     y_proba, by_rule = model.probabilities(measured, every), rule.probabilities(measured, every)
     levels = {
-        alarm.name: model.alarm(times, y_proba, floods.flooded, level)
+        alarm.name: model.alarm(times, y_proba, floods.flooded, level, np.isnan(values))
         for level, alarm in enumerate(model.spec.alarms)
+        if model.spec.limit(alarm) == condition.limit
     }
     alarm, rule_alarm = next(iter(levels.values())), rule.alarm(times, by_rule, floods.flooded)
     peaks = peaks_ahead(forecast, source.kinds[condition.channel], source.timeline, times, values)
@@ -117,7 +129,8 @@ def evaluate_forecast(
     metrics = ForecastMetrics(
         held_out=_with_uncertainty(floods, alarm),
         rule=_with_uncertainty(floods, rule_alarm),
-        levels={name: _with_uncertainty(floods, on) for name, on in levels.items()},
+        levels={name: _with_uncertainty(floods, on) for name, on in levels.items()}
+        | _other_limits(model, times, measured),
         floods=_each_flood(floods, condition.sign, values, alarm, rule_alarm),
         trade_off={
             "model": _trade_off(model.spec, floods, y_proba),
@@ -135,6 +148,21 @@ def evaluate_forecast(
     examples = np.concatenate([subsample(busy, EXAMPLES), subsample(every, EXAMPLES // 10)])
     view = FloodView(forecast, floods, values, alarm, rule_alarm)
     return Evaluation(metrics, source.complete(measured[examples]), source.timeline.channels, view)
+
+
+def _other_limits(model: Forecaster, times: Array, measured: Array) -> dict[str, WarningScore]:
+    """Score each alarm that has a limit of its own against the floods that reach that limit."""
+    scores, values = {}, measured[:, 0]
+    for level, alarm in enumerate(model.spec.alarms):
+        if model.spec.limit(alarm) != model.spec.limit(model.spec.alarms[0]):
+            alone = Forecaster([(r, for_limit(s, s.alarms[level]), p) for r, s, p in model.parts])
+            forecast = alone.spec.forecast
+            assert forecast
+            floods = Floods(times, forecast.condition.holds(values), forecast.within)
+            y_proba = alone.probabilities(measured, np.ones(len(times), bool))
+            on = alone.alarm(times, y_proba, floods.flooded, lost=np.isnan(values))
+            scores[alarm.name] = _with_uncertainty(floods, on)
+    return scores
 
 
 def _with_uncertainty(floods: Floods, alarm: Array) -> WarningScore:

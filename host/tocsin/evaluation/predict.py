@@ -1,5 +1,6 @@
 """`tocsin predict`: a run's answers for each row of a table."""
 
+from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from tocsin import runs
+from tocsin.evaluation.forecast_columns import forecast_columns
 from tocsin.features.sources import CALENDAR, FeatureSource, calendar_source, gateway_source
 from tocsin.features.tabular import gaps, tabular_source
 from tocsin.metrics import Gaps
@@ -40,10 +42,13 @@ def predict(
     table, times = read_for(run, files, reading)
     columns: dict[str, object] = {}
     alarms: dict[str, Any] = {}
+    levels: dict[str, Array] = {}
     source = source_for(run, table, times)
     timeline = source.timeline
     if run.spec:
-        probabilities, sounding = _as_a_gateway(run.spec, model.engine(), timeline, progress)
+        probabilities, sounding, levels = _as_a_gateway(
+            run.spec, model.engine(), timeline, progress
+        )
         alarms = {"alarm": sounding.any(axis=1)}
         if len(run.spec.alarms) > 1:
             alarms |= {
@@ -62,11 +67,16 @@ def predict(
         columns[TIME_FIELD] = spelled_times(table, times)
     if run.id_column:
         columns[run.id_column] = table.text(run.id_column)
-    winners = np.where(np.isnan(probabilities[:, 0]), -1, probabilities.argmax(axis=1))
+    # A forecast's classes after the first two are its other limits, and no rivals to those.
+    rivals = probabilities[:, :2] if run.task is Task.FORECAST else probabilities
+    winners = np.where(np.isnan(probabilities[:, 0]), -1, rivals.argmax(axis=1))
     columns["prediction"] = pl.Series([*run.classes, None]).gather(winners)
     for label, column in zip(run.classes, probabilities.T, strict=True):
         columns[f"p_{label}"] = column.astype(np.float32)
-    return pl.DataFrame(columns | {name: on.astype(np.int8) for name, on in alarms.items()})
+    columns |= {name: on.astype(np.int8) for name, on in alarms.items()}
+    for name, values in levels.items():
+        columns[name] = pl.Series(values[timeline.moment_of_row], nan_to_null=True)
+    return pl.DataFrame(columns)
 
 
 def read_for(run: Run, files: Sequence[Path], reading: ReadOptions) -> tuple[Table, list[str]]:
@@ -82,20 +92,43 @@ def source_for(run: Run, table: Table, times: list[str]) -> FeatureSource:
         return tabular_source(table, run.features, run.categories)
     if run.spec is None:
         return calendar_source(read_timeline(table, times, run.features[: -len(CALENDAR)]))
-    return gateway_source(run.spec.inputs, read_timeline(table, times, run.spec.inputs.channels))
+    return gateway_source(run.spec.inputs, _timeline_for(run.spec, table, times))
+
+
+def _timeline_for(spec: ModelSpec, table: Table, times: list[str]) -> Timeline:
+    """A record need not have the column of forecast rain."""
+    bands, channels = spec.forecast and spec.forecast.bands, spec.inputs.channels
+    optional = spec.inputs.features[bands.rain_ahead].channel if bands and bands.informed else None
+    if optional is None or table.find(optional):
+        return read_timeline(table, times, channels)
+    table.note(f"there is no {optional}; forecast without it")
+    timeline = read_timeline(table, times, [each for each in channels if each.name != optional])
+    absent = {optional: np.full(len(timeline.times), np.nan)}
+    return replace(timeline, channels={**timeline.channels, **absent})
 
 
 def _as_a_gateway(
     spec: ModelSpec, engine: Predict, timeline: Timeline, progress: Progress
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, dict[str, Array]]:
+    """Return each moment's probabilities and alarms, and any columns of forecast levels."""
     pipeline = Pipeline(Policy())
     pipeline.set_model(spec, engine)
     alarms = [watch.alarm for watch in pipeline.monitors if watch.id.source is Source.MODEL]
-    probabilities, sounding = [], []
+    assert pipeline.model
+    latest, bands = pipeline.model.latest, spec.forecast and spec.forecast.bands
+    probabilities, sounding, rows, outputs = [], [], array("d"), array("d")
+    read = bands.rain_ahead + 1 if bands else 0  # the features that a forecast is read with
     for done, (now, readings) in enumerate(timeline.reports()):
         if done % 5000 == 0:
             progress("Predicting", done / len(timeline.times))
         pipeline.step(now, readings)
         probabilities.append(pipeline.probabilities)
         sounding.append([alarm.sounding for alarm in alarms])
-    return np.array(probabilities), np.array(sounding)
+        if bands:
+            rows.extend(latest.row[:read])
+            outputs.extend(latest.output)
+    levels = {}
+    if bands:
+        tables = (np.frombuffer(each).reshape(len(sounding), -1) for each in (rows, outputs))
+        levels = forecast_columns(spec, *tables)
+    return np.array(probabilities), np.array(sounding), levels

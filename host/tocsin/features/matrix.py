@@ -12,9 +12,12 @@ from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_firmware.floats import Array
 
 _CHUNK = 50_000
+_READINGS_A_ROW = 3  # that a coarsened record keeps
 _MOMENTS_PER_OUTAGE = 500
 _LONGEST_OUTAGE = 48
 _MOMENTS_PER_SPELL = 24
+_MOMENTS_PER_PAUSE = 30
+_LONGEST_PAUSE = 6
 _GAIN_ERROR = 0.27
 
 
@@ -24,6 +27,8 @@ class Degradation:
 
     most_dropped: float = 0.0  # each spell loses a share of its readings from none to this
     miscalibrated: float = 0.0  # the share of spells in which a level reads too high or too low
+    pauses: bool = False  # whether the first channel often falls silent for a few readings
+    noise: float = 0.0  # the most that is added to a level in a spell, as a share of its range
 
 
 def measure(
@@ -56,6 +61,25 @@ def subsample(chosen: Array, limit: int) -> Array:
     """Return the places of at most `limit` of the chosen rows, evenly spaced."""
     places = np.flatnonzero(chosen)
     return places[:: max(-(-len(places) // limit), 1)]
+
+
+def coarsened(inputs: FeatureSet, timeline: Timeline, wanted: Array) -> tuple[Timeline, Array]:
+    """Return the record as slower sensors would have sent it, and its `wanted` moments. It stands
+    in for a fast record where faults are simulated, which would otherwise take minutes."""
+    every = len(wanted) // (_READINGS_A_ROW * max(int(wanted.sum()), 1))
+    if every < 2:
+        return timeline, wanted
+    since = np.arange(len(wanted)) - np.maximum.accumulate(np.arange(len(wanted)) * wanted)
+    ends = np.flatnonzero(since % every == 0)
+    starts, channels = np.append(0, ends[:-1] + 1), {}
+    for channel in inputs.channels:
+        values = timeline.channels[channel.name][: ends[-1] + 1]
+        last = np.maximum.reduceat(np.where(np.isnan(values), -1, np.arange(len(values))), starts)
+        found = values[last]
+        if channel.kind is ChannelKind.INCREMENT:
+            found = np.add.reduceat(np.nan_to_num(values), starts)
+        channels[channel.name] = np.where(last < 0, np.nan, found)
+    return replace(timeline, times=timeline.times[ends], channels=channels), wanted[ends]
 
 
 def degraded_copies(
@@ -93,7 +117,13 @@ def _degraded(
         if degradation.miscalibrated and channel.kind is ChannelKind.LEVEL:
             wrong = random.random(spells) < degradation.miscalibrated
             values *= np.where(wrong, random.normal(1.0, _GAIN_ERROR, spells), 1.0)[spell]
+        if degradation.noise and channel.kind is ChannelKind.LEVEL and np.isfinite(values).any():
+            most = degradation.noise * np.ptp(np.nanquantile(values, [0.001, 0.99]))
+            values += random.normal(size=count) * (most * random.random(spells) ** 2)[spell]
         channels[channel.name] = values
+        if degradation.pauses and channel is inputs.channels[0]:
+            for start in np.flatnonzero(random.random(count) < 1 / (pace * _MOMENTS_PER_PAUSE)):
+                values[start : start + pace * random.integers(2, _LONGEST_PAUSE + 1)] = np.nan
         for start in np.flatnonzero(random.random(count) < 1 / (pace * _MOMENTS_PER_OUTAGE)):
             values[start : start + pace * random.integers(2, _LONGEST_OUTAGE)] = np.nan
     return replace(timeline, channels=channels)

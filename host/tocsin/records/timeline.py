@@ -24,6 +24,7 @@ from tocsin_firmware.floats import Array
 
 _CHUNK = 10_000
 _HELD_FOR_READINGS = 6
+_GAPS_A_STRETCH = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +172,18 @@ def default_hold(times: Array, values: Array) -> float:
 
 
 def usual_step(times: Array) -> float:
-    """The median gap, made round where a logger's clock only wobbles about it."""
-    step = float(np.median(np.diff(times)))
+    """Return the gap between readings that held for most of the record's time, made round where a
+    logger's clock only wobbles about it. A month of fast rows does not outvote years of slow ones.
+    """
+    gaps = np.diff(times)
+    step = float(np.median(gaps))
+    if stretches := len(gaps) // _GAPS_A_STRETCH:
+        # The median of a stretch leaves out its outages, which would count for their whole length.
+        paces = np.sort(
+            np.median(gaps[: stretches * _GAPS_A_STRETCH].reshape(stretches, -1), axis=1)
+        )
+        elapsed = np.cumsum(paces)
+        if (longest_held := float(paces[elapsed.searchsorted(elapsed[-1] / 2)])) > 1.5 * step:
+            step = longest_held
     units = (unit for unit in (3600, 60, 1) if abs(round(step / unit) * unit - step) < step / 100)
     return float(next((round(step / unit) * unit for unit in units), step))

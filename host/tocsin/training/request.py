@@ -31,7 +31,7 @@ class Search:
 class Request:
     files: Sequence[Path]
     target: str | None = None
-    warn: str | None = None
+    warn: str | Sequence[str] | None = None  # one condition, or several
     within: str | None = None
     normal: str | None = None
     use: Sequence[str] = ()
@@ -41,6 +41,7 @@ class Request:
     recipe: str = "default"
     false_alarms: float | None = None  # a year
     severities: Sequence[str] = ()
+    rain_forecast: str | None = None  # the column of rain expected in the warning time
     board: str | None = None  # the model must fit this microcontroller
     scheduler: str | None = None
     # These are for tables with no times.
@@ -51,6 +52,10 @@ class Request:
     select: int | None = None
     max_size: int | None = None  # bytes
     search: Search | None = None
+
+    @property
+    def conditions(self) -> Sequence[str]:
+        return [self.warn] if isinstance(self.warn, str) else self.warn or ()
 
     @property
     def table_options(self) -> list[str]:
@@ -66,6 +71,8 @@ class Request:
             raise TocsinError('--warn and --within go together: --warn "level_m >= 3" --within 6h')
         if not self.warn and (self.severities or self.false_alarms is not None):
             raise TocsinError("--false-alarms and --severity need --warn; leave them out")
+        if self.rain_forecast and (self.board or not self.warn):
+            raise TocsinError("--rain-forecast needs --warn, and no --board; leave it out")
         if self.board and not self.warn:
             raise TocsinError("--board needs --warn; `tocsin firmware` says whether any run fits")
         if self.false_alarms is not None and not 0 <= self.false_alarms < inf:

@@ -73,6 +73,8 @@ def train(request: Request, folder: Path, progress: Progress = silent) -> tuple[
 def start_job(request: Request, folder: Path, progress: Progress) -> TrainingJob:
     """Read the files, and decide the task. Nothing later infers it again."""
     name, reading = request.recipe, request.reading
+    if request.rain_forecast:
+        reading = replace(reading, event=[*reading.event, request.rain_forecast])
     if name not in RECIPES:
         raise TocsinError(f"the recipe {name!r} is unknown; {suggest(name, RECIPES)}")
     progress("Reading the record", 0.0)

@@ -52,12 +52,13 @@ class Condition:
 
 @dataclass(frozen=True)
 class Projection:
-    """A simple rule: the value will rise by `gain` times one feature, or by nothing while that
-    feature is missing. `share` is the rule's part in the forecast."""
+    """A simple rule: the value will rise by `gain` times one feature's excess over `base`, or by
+    nothing while that feature is missing. `share` is the rule's part in the forecast."""
 
     feature: int
     gain: float
     share: float = 1.0
+    base: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Rise:
         if self.linear:
             return maths.log(height(row[0] + output) / height(limit))
         if self.blend:
-            lift = self.blend.gain * row[self.blend.feature]
+            lift = self.blend.gain * (row[self.blend.feature] - self.blend.base)
             lift = _or_zero(lift) if maths is math else maths.nan_to_num(lift)
             by_rule = maths.log(height(row[0] + lift) / height(row[0]))
             output = output + self.blend.share * (by_rule - output)

@@ -15,12 +15,20 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
 from tocsin.evaluation.flood_events import Floods
+from tocsin.training.forecast.inputs import is_gauge
 from tocsin_edge.core.portable.features import Feature, Op
 from tocsin_edge.core.portable.spec import Forecast, ModelSpec, Projection
 from tocsin_firmware.floats import Array
 
 _SHARES_AHEAD = (1, 2 / 3, 1 / 2, 1 / 3, 1 / 6, 3 / 2)  # of the warning time; the first wins a tie
 _SHARES_OF_RANGE = (0.1, 0.2, 0.4, 0.7, 1.2, 2.0)  # that a rare fall of rain adds
+_SHARES_UPSTREAM = (
+    0.25,
+    0.5,
+    1.0,
+    2.0,
+    8.0,
+)  # that a rare level adds; the last is that gauge alone
 _RARE = 0.998
 
 
@@ -34,6 +42,17 @@ class RuleKind:
 def _rain_gains(_: Feature, forecast: Forecast, column: Array, reach: float) -> list[float]:
     rare = float(np.quantile(column, _RARE)) or float(column.max()) or 1.0
     return [forecast.condition.sign * share * reach / rare for share in _SHARES_OF_RANGE]
+
+
+def _upstream_gains(_: Feature, forecast: Forecast, column: Array, reach: float) -> list[float]:
+    sign = forecast.condition.sign
+    rare = float(np.quantile(sign * column, 0.99)) or 1.0
+    return [share * reach / abs(rare) for share in _SHARES_UPSTREAM]
+
+
+def _is_upstream(feature: Feature, forecast: Forecast) -> bool:
+    is_other = feature.channel != forecast.condition.channel and is_gauge(feature.channel)
+    return is_other and feature.op in (Op.VALUE, Op.CHANGE) and feature.window <= forecast.within
 
 
 RULES = {
@@ -51,6 +70,7 @@ RULES = {
         lambda f, forecast: f.op is Op.TOTAL and f.window <= 4 * forecast.within,
         _rain_gains,
     ),
+    "upstream-rule": RuleKind("upstream-gauge rule", _is_upstream, _upstream_gains),
 }
 LEVEL_ONLY = Projection(0, 0.0)
 
@@ -75,11 +95,14 @@ def fit_rule(
     def candidates() -> Iterator[tuple[float, Projection]]:
         for kind in (RULES[name] for name in names):
             for at in (at for at, f in enumerate(features) if kind.reads(f, forecast)):
-                column = np.nan_to_num(rows[:, at])
+                known, base = rows[~np.isnan(rows[:, at]), at], 0.0
+                if features[at].op is Op.VALUE and len(known):
+                    base = float(f"{np.median(known):.6g}")
+                column = np.nan_to_num(rows[:, at] - base)
                 for gain in kind.gains(features[at], forecast, column, reach):
                     gain = float(f"{gain:.3g}")
                     ranks = condition.sign * (rows[:, 0] + gain * column)
-                    yield _precision(*floods.highest(ranks)), Projection(at, gain)
+                    yield _precision(*floods.highest(ranks)), Projection(at, gain, base=base)
 
     return max(candidates(), key=lambda pair: pair[0], default=(0.0, LEVEL_ONLY))[1]
 
@@ -92,9 +115,10 @@ def _precision(before_floods: Array, on_calm_days: Array) -> float:
 
 
 def as_estimator(rule: Projection, width: int) -> Any:
-    imputer = SimpleImputer(strategy="constant", fill_value=0.0, keep_empty_features=True)
+    imputer = SimpleImputer(strategy="constant", fill_value=rule.base, keep_empty_features=True)
     pipeline = make_pipeline(imputer, LinearRegression()).fit(np.zeros((2, width)), [0.0, 0.0])
     pipeline[-1].coef_[rule.feature] = rule.gain
+    pipeline[-1].intercept_ = -rule.gain * rule.base
     return pipeline
 
 
@@ -106,6 +130,7 @@ def in_words(rule: Projection, spec: ModelSpec) -> str:
     probability = spec.alarms[0].probability
     margin = (log(probability / (1 - probability)) - rise.intercept) / rise.slope
     limit = rise.scale.datum + condition.sign * rise.scale.height(condition.limit) * exp(margin)
+    limit += rule.gain * rule.base
     total = features[0].name
     if rule.gain:
         sign = "+" if rule.gain > 0 else "-"

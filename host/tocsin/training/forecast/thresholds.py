@@ -20,6 +20,9 @@ from tocsin_firmware.floats import Array
 COMING = "1"
 # What a missed flood costs at each level, in false alarms.
 MISS_COSTS = {"advisory": 10.0, "warning": 2.0, "emergency": 0.2}
+# For a forecast whose probabilities need no tuning. Each is near what its cost implies, but an
+# alarm has several readings at which to pass it, so the warning's is a little higher.
+_STANDARD = {"advisory": 0.1, "warning": 0.37, "emergency": 0.83}
 _SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 _OFF_DELAYS = (1.5, 0.5, 1.0, 2.0)  # as multiples of the warning time, the usual one first
 _ON_DELAYS = (1 / 12, 1 / 6)
@@ -30,11 +33,37 @@ _WORTH_A_CHANGE = 3.0  # false alarms that another delay must save
 class AlarmTargets:
     severities: Sequence[str] = ("warning",)
     false_alarms_a_year: float | None = None  # for the warning level
+    other_limits: Sequence[str] = ()  # the name of each one's alarm: a severity, or "warning_2"
 
     def __post_init__(self) -> None:
         for name in self.severities:
             if name not in MISS_COSTS:
                 raise TocsinError(f"--severity {name!r} is unknown; {suggest(name, MISS_COSTS)}")
+
+
+def classes_of(targets: AlarmTargets) -> tuple[str, ...]:
+    return ("0", COMING, *targets.other_limits)
+
+
+def standard_alarms(forecast: Forecast, targets: AlarmTargets) -> tuple[ModelAlarm, ...]:
+    """Return the warning and then any other alarms, as they are before any tuning."""
+    watched, off_delay = (forecast.condition.channel,), _OFF_DELAYS[0] * forecast.within
+    levels = (
+        ModelAlarm(severity, COMING, _STANDARD[severity], 0.0, off_delay, watched, severity)
+        for severity in ["warning", *sorted(set(targets.severities) - {"warning"})]
+    )
+    return _with_other_limits(tuple(levels), targets)
+
+
+def _with_other_limits(
+    alarms: tuple[ModelAlarm, ...], targets: AlarmTargets
+) -> tuple[ModelAlarm, ...]:
+    """Every limit has the warning's threshold and delays, so a worse one never sounds first."""
+    others = (
+        replace(alarms[0], name=name, label=name, severity=name.partition("_")[0])
+        for name in targets.other_limits
+    )
+    return (*alarms, *others)
 
 
 def tune_alarms(
@@ -62,7 +91,7 @@ def tune_alarms(
         replace(warning, name=severity, severity=severity, probability=THRESHOLDS[place])
         for severity, place in places.items()
     )
-    return tuple(alarms), cost
+    return _with_other_limits(tuple(alarms), targets), cost
 
 
 def _with_delays(alarm: ModelAlarm, within: float, floods: Floods, y_proba: Array) -> ModelAlarm:

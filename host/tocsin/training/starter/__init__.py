@@ -1,0 +1,1 @@
+"""The commands of the starter model: fit it on many rivers, and set it up for a new site."""
