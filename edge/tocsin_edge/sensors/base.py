@@ -8,7 +8,7 @@ from typing import ClassVar, Protocol
 from tocsin_edge.base.errors import describe, repeated
 from tocsin_edge.base.readings import Fields, Report, to_report
 from tocsin_edge.base.schema import Duration
-from tocsin_edge.sensors.transports.base import LOCAL, Connection, Origin
+from tocsin_edge.sensors.transports.base import LOCAL, SIGNAL_FIELDS, Connection, Origin
 
 MAX_DEVICES = 1024  # that one sensor keeps anything about
 
@@ -124,9 +124,12 @@ class MessageSensor(Sensor):
         own = [
             name for name in fields if name and name not in (self.device_field, self.sequence_field)
         ]
-        if self.modem:
-            own += ["rssi_dbm", "snr_db"]
+        own += [name for name in self.link_fields() if name not in own]
         return [prefix + name for prefix in dict.fromkeys(prefixes) for name in own]
+
+    def link_fields(self) -> tuple[str, ...]:
+        """Those that a radio or a network adds to each device's own."""
+        return SIGNAL_FIELDS if self.modem else ()
 
     def requests(self) -> list[bytes]:
         return [request.encode() for request in self.poll]
@@ -165,6 +168,11 @@ class Decoder:
     def feed(self, data: bytes, origin: Origin = LOCAL) -> list[Report]:
         """Decode the next bytes of a stream."""
         raise NotImplementedError
+
+    def finish(self, origin: Origin = LOCAL) -> list[Report]:
+        """The stream has ended. A partial message is lost, unless it shows that it is whole."""
+        self.restart(mid_line=False)
+        return []
 
     def restart(self, mid_line: bool) -> None:
         """Forget any partial message. `mid_line`: the next bytes may be the tail of one."""

@@ -141,7 +141,8 @@ class _Stream:
         self._last_byte = now
 
     def end(self) -> None:
-        self._decoder.restart(mid_line=False)
+        if reports := self._decoder.finish(self._origin):
+            self._hand_over(reports)
 
 
 class MessageSource(ReadingSource):

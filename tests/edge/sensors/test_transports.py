@@ -115,6 +115,15 @@ def test_each_tcp_caller_is_its_own_stream_and_needs_the_token():
         assert "never finished" in heard.refusal(2)
 
 
+def test_json_needs_no_line_end_before_its_sender_hangs_up():
+    port = free_port()
+    with reading(f"tcp://127.0.0.1:{port}", more="listen = true") as heard:
+        call(port, b'{"a": 12').close()
+        heard.refusal()
+        call(port, b'{"a": 123}').close()
+        assert heard.readings(1) == [{"a": 123}]
+
+
 def test_idle_connections_do_not_lock_a_station_out(monkeypatch):
     monkeypatch.setattr("tocsin_edge.sensors.transports.listening._MAX_STRANGERS", 4)
     port = free_port()

@@ -83,6 +83,12 @@ def test_uplinks_also_come_as_lines_and_can_be_renamed_and_picked_by_path():
     assert unpack(decoder, TTN, end_device_ids={"device_id": "stranger"}) == []
 
 
+def test_devices_and_columns_declare_the_channels():
+    sensor = packet_decoder("ttn", 'devices = {upper = "weir"}\ncolumns = "level_m"').sensor
+    assert {"weir_level_m", "weir_battery_pct", "weir_rssi_dbm"} <= set(sensor.channels())
+    assert packet_decoder("ttn", 'columns = "level_m"').sensor.channels() is None
+
+
 def test_chirpstack():
     decoder = packet_decoder("chirpstack")
     (report,) = unpack(decoder, CHIRPSTACK)

@@ -79,6 +79,11 @@ class JsonDecoder(LineDecoder):
 
     _parser: JsonParser
 
+    def finish(self, origin: Origin = LOCAL) -> list[Report]:
+        if self._partial.rstrip().endswith(b"}"):
+            return self.feed(b"\n", origin)
+        return super().finish(origin)
+
     def unpack(self, data: bytes, origin: Origin = LOCAL) -> list[Report]:
         try:
             whole = load_json(data.decode())

@@ -14,6 +14,7 @@ from tocsin_edge.sensors.address import Address, Port
 
 _PACKAGE = "tocsin_edge.sensors.transports"
 MAX_PACKET_BYTES = 65536
+SIGNAL_FIELDS = ("rssi_dbm", "snr_db")
 USB_IDENTITY = re.compile(r"usb:([0-9a-fA-F]{4}):([0-9a-fA-F]{4})(?::([^@]+))?(?:@(.+))?")
 
 

@@ -1,5 +1,6 @@
 """What every listener shares: its socket, and the check on who may send to it."""
 
+import errno
 import selectors
 import socket
 import time
@@ -58,6 +59,11 @@ class Listener(Link):
                 "add a token, or a list of senders"
             )
 
+    @classmethod
+    def cautions(cls, connection: Connection) -> Iterator[str]:
+        if (connection.address.number or 0) < 1024:
+            yield "the installed service may not listen on a port under 1024; choose a higher one"
+
     def bind(self, connection: Connection, kind: socket.SocketKind) -> socket.socket:
         host = connection.address.host
         made = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, kind)
@@ -65,8 +71,10 @@ class Listener(Link):
             if kind is socket.SOCK_STREAM:
                 made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             made.bind((host, connection.address.number))
-        except OSError:
+        except OSError as error:
             made.close()
+            if error.errno == errno.EADDRNOTAVAIL:
+                raise OSError(f"{host} is not this gateway's address; listen on 0.0.0.0") from None
             raise
         return made
 

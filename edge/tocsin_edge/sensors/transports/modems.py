@@ -90,11 +90,11 @@ def _signal(rssi: bytes, snr: bytes) -> dict[str, float]:
 
 
 class Rylr(LoraModem):
-    """REYAX RYLR896, 993 and 998: `+RCV=50,5,HELLO,-99,40` is address, length, data and signal."""
+    """REYAX RYLR896 and RYLR998: `+RCV=50,5,HELLO,-99,40` is address, length, data and signal."""
 
     before = ("AT",)
     answer = re.compile(rb"\+(?!READY)")
-    _HEAD = re.compile(rb"\+RCV=(\d{1,5}),(\d{1,3}),")
+    _HEAD = re.compile(rb"\+RCV=(\d{1,5}),([12]?\d?\d),")
 
     def line_end(self) -> int:
         head = self._HEAD.match(self.buffer)  # the data may hold commas and line ends

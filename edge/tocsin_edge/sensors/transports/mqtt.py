@@ -9,6 +9,7 @@ from tocsin_edge.sensors.transports.base import MAX_PACKET_BYTES, Connection, In
 
 _KEEP_ALIVE_S = 30
 _TIMEOUT_S = 15.0
+_QUICK_ACK = getattr(socket, "TCP_QUICKACK", None)
 
 
 class MqttLink(Link):
@@ -98,6 +99,10 @@ class MqttLink(Link):
         return "/".join(matched if self._rest is None else matched + levels[self._rest :])
 
     def receive(self, timeout: float) -> None:
+        # Mosquitto holds a message back until TCP has acknowledged the last, and Linux waits 40 ms
+        # before it does that, unless it is told otherwise again and again.
+        if _QUICK_ACK and (channel := self._client.socket()):
+            channel.setsockopt(socket.IPPROTO_TCP, _QUICK_ACK, 1)
         failed = self._client.loop(timeout)
         if self._refusal:
             raise OSError(self._refusal)

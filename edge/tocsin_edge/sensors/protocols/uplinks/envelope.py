@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from tocsin_edge.base.readings import TIME_FIELD, Fields, Report
 from tocsin_edge.sensors.base import Counts, Decoder, Memory
-from tocsin_edge.sensors.lines import LineDecoder
-from tocsin_edge.sensors.protocols.json_lines import JsonParser, JsonSensor, load_json
-from tocsin_edge.sensors.transports.base import LOCAL, Origin
+from tocsin_edge.sensors.protocols.json_lines import JsonDecoder, JsonParser, JsonSensor, load_json
+from tocsin_edge.sensors.transports.base import LOCAL, SIGNAL_FIELDS, Origin
 
 
 class Uplink(NamedTuple):
@@ -27,8 +26,8 @@ class UplinkSensor(JsonSensor):
     def names_devices(self) -> bool:
         return True
 
-    def channels(self) -> list[str] | None:
-        return None
+    def link_fields(self) -> tuple[str, ...]:
+        return (*SIGNAL_FIELDS, "battery_pct")
 
     def parser(self) -> JsonParser:
         return JsonParser({})
@@ -49,7 +48,7 @@ class UplinkSensor(JsonSensor):
             )
 
 
-class UplinkDecoder(LineDecoder):
+class UplinkDecoder(JsonDecoder):
     sensor: UplinkSensor
 
     def __init__(self, sensor: UplinkSensor, counts: Counts, memory: Memory) -> None:

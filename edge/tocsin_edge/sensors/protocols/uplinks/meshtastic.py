@@ -14,6 +14,9 @@ _ONLY_IN_DEVICE_METRICS = frozenset({"battery_level", "uptime_seconds", "channel
 
 @dataclass(frozen=True, kw_only=True)
 class MeshtasticSensor(UplinkSensor):
+    def link_fields(self) -> tuple[str, ...]:
+        return (*super().link_fields(), "battery_v")
+
     def decoder(self, counts: Counts, memory: Memory) -> Decoder:
         return _MeshDecoder(self, counts, memory)
 
