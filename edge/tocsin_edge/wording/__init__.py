@@ -1,0 +1,1 @@
+"""What people are told of an alarm, in their language and local time."""

@@ -1,0 +1,215 @@
+"""Writes the text of a message: what, where, how bad, when, and what to do."""
+
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+
+from tocsin_edge.base.units import split_unit
+from tocsin_edge.core.messages import AlarmMessage, LastReading
+from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.portable.alarms import Change, Source
+from tocsin_edge.core.portable.channels import Quality
+from tocsin_edge.core.portable.spec import ModelSpec
+from tocsin_edge.core.rules import Rule
+from tocsin_edge.wording.hazards import hazard_kind, quantity
+from tocsin_edge.wording.local_time import local_time, time_zone
+from tocsin_edge.wording.notice import Notice
+from tocsin_edge.wording.phrases import Phrases, fill
+from tocsin_edge.wording.settings import HazardKind, MessageSettings, Template
+from tocsin_edge.wording.states import News, news_in
+
+FIELDS = (
+    *("what", "WHAT", "severity", "alarm", "place", "gateway", "where_when", "when", "time"),
+    *("date", "detail", "channel", "value", "limit", "chance", "forecast", "advice", "still"),
+    *("reason", "by", "duration"),
+)
+_LATE_S = 3600.0
+_JUST_NOW_S = 300.0
+_LONGEST_REASON = 120
+_WARNINGS = (News.RAISED, News.REPEATED)
+_ENDINGS = (News.EASED, News.WITHDRAWN, News.ENDED)
+
+
+class Composer:
+    def __init__(
+        self, settings: MessageSettings, policy: Policy, spec: Callable[[], ModelSpec | None]
+    ) -> None:
+        """`spec` gives the model that is in use."""
+        self.settings, self._policy, self._spec = settings, policy, spec
+        self.zone = time_zone(settings.time_zone)
+        self._rules = {rule.name: rule for rule in policy.alarm}
+
+    def phrases(self, language: str | None = None) -> Phrases:
+        language = language or self.settings.languages[0]
+        return Phrases(language, self.settings.phrases.get(language, {}))
+
+    def text(self, notice: Notice, language: str | None = None, invite_reply: bool = False) -> str:
+        """The marks of a drill, a late message and an unconfirmed reading go on any template."""
+        message, news, phrases = notice.message, news_in(notice), self.phrases(language)
+        fields = self.fields(notice, language)
+        own = next((t.text for t in self._templates(message, news, language) if t.text), None)
+        template = own or phrases.first(f"{news}_{self.hazard(message)}", news)
+        if news in _ENDINGS and "{still}" not in template:
+            template += " {still}"
+        before, after = [], []
+        if message.is_drill:
+            before.append("mark_drill")
+        if notice.escalated:
+            before.append("mark_escalated")
+        elif notice.age is None or notice.age > _LATE_S:
+            before.append("mark_late")
+        if news in _WARNINGS and message.details.unconfirmed:
+            after.append("mark_unconfirmed")
+        if invite_reply and news in _WARNINGS:
+            after.append("reply_hazard")
+        if invite_reply and news is News.FAULT:
+            after.append("reply_fault")
+        body = fill(template, fields)
+        return " ".join([*map(phrases.say, before), body, *map(phrases.say, after)])
+
+    def fields(self, notice: Notice, language: str | None = None) -> dict[str, str]:
+        """Each of `FIELDS`. One that does not apply is empty."""
+        message, details, phrases = notice.message, notice.message.details, self.phrases(language)
+        what, place = self.title(message, language), self.settings.place or message.gateway
+        fields = dict.fromkeys(FIELDS, "") | self.when(notice.time, notice.age, phrases)
+        fields |= {
+            "what": what,
+            "WHAT": what.upper(),
+            "severity": phrases.say(message.severity),
+            "alarm": message.alarm.name,
+            "place": place,
+            "gateway": message.gateway,
+            "where_when": f"{place}, {fields['when']}",
+            "reason": (details.reason or "")[:_LONGEST_REASON],
+            "by": details.by or "",
+            "duration": phrases.duration(details.for_s) if details.for_s else "",
+        }
+        if message.alarm.source is Source.FAULT:
+            fields["detail"] = _fault(message, phrases, fields["reason"])
+            return fields
+        fields |= self._measurements(message, phrases)
+        fields["advice"] = fill(self._advice(message, news_in(notice), language), fields)
+        if still := notice.still:
+            advice = fill(self._advice(still, News.RAISED, language), fields)
+            fields["still"] = phrases.say("still", what=self.title(still, language), advice=advice)
+        return fields
+
+    def title(self, message: AlarmMessage, language: str | None = None) -> str:
+        """Such as "flood warning"."""
+        phrases = self.phrases(language)
+        if message.is_drill or message.alarm.source is Source.FAULT:
+            return message.alarm.name
+        severity = phrases.say(message.severity)
+        return phrases.say(self.hazard(message), severity=severity, alarm=message.alarm.name)
+
+    def hazard(self, message: AlarmMessage) -> HazardKind:
+        name = message.alarm.name
+        for template in self.settings.template:
+            if template.hazard and _names(template, name):
+                return template.hazard
+        channel, last = _watched(message)
+        measured = quantity(channel, last.unit if last else None)
+        return hazard_kind(name, measured, self._on_low_values(message))
+
+    def when(self, seconds: float | None, age: float | None, phrases: Phrases) -> dict[str, str]:
+        """A time that may be wrong is left out: the phone shows when the message came."""
+        if seconds is not None:
+            local = local_time(seconds, self.zone)
+            month = phrases.say("months").split()[local.month - 1]
+            date = phrases.say("date", day=str(local.day), month=month)
+            time = f"{local:%H:%M}"
+            if self.zone is None and not local.utcoffset():  # it may never have been set
+                time += " UTC"
+            return {"when": phrases.say("when", date=date, time=time), "date": date, "time": time}
+        if age is None:
+            when = phrases.say("time_unknown")
+        elif age > _JUST_NOW_S:
+            when = phrases.say("ago", duration=phrases.duration(age))
+        else:
+            when = phrases.say("now")
+        return {"when": when, "time": when}
+
+    def _templates(
+        self, message: AlarmMessage, news: News, language: str | None
+    ) -> Iterator[Template]:
+        first = self.settings.languages[0]
+        states = (news, News.RAISED) if news is News.REPEATED else (news,)
+        for state in states:
+            for template in self.settings.template:
+                if (
+                    template.state == state
+                    and (template.language or first) == (language or first)
+                    and template.severity in (None, message.severity)
+                    and _names(template, message.alarm.name)
+                ):
+                    yield template
+
+    def _advice(self, message: AlarmMessage, news: News, language: str | None) -> str:
+        for template in self._templates(message, news, language):
+            if template.advice is not None:
+                return template.advice
+        phrases, hazard = self.phrases(language), self.hazard(message)
+        if news in _WARNINGS:
+            return phrases.first(f"advice_{hazard}_{message.severity}", f"advice_{hazard}")
+        return phrases.first(f"after_{hazard}") if news is News.CLEARED else ""
+
+    def _rule(self, message: AlarmMessage) -> Rule | None:
+        return self._rules.get(message.alarm.name) if message.alarm.source is Source.RULE else None
+
+    def _on_low_values(self, message: AlarmMessage) -> bool:
+        if rule := self._rule(message):
+            return rule.below is not None and (
+                rule.above is None or message.details.limit == rule.below
+            )
+        spec = self._spec()
+        return bool(spec and spec.forecast and spec.forecast.condition.sign < 0)
+
+    def _measurements(self, message: AlarmMessage, phrases: Phrases) -> dict[str, str]:
+        details, rule, (channel, last) = message.details, self._rule(message), _watched(message)
+        if last is None:
+            return {}
+        unit = last.unit or self._policy.resolve(channel, self._spec()).unit
+        shown = next(v for v in (details.total, details.rise, last.value) if v is not None)
+        fields = {
+            "channel": _label(channel, unit, phrases),
+            "value": phrases.amount(shown, unit),
+            "limit": phrases.amount(details.limit, unit),
+        }
+        raised = message.change is Change.RAISED
+        if raised and details.probability is not None and details.probability < 1:
+            fields["chance"] = f"{details.probability:.0%}"
+            fields["forecast"] = self._forecast(fields, phrases)
+        if rule and rule.within:
+            key = "detail_total" if details.rise is None else "detail_rise"
+            detail = phrases.say(key, duration=phrases.duration(rule.within), **fields)
+        elif raised and fields["limit"] and "forecast" not in fields:
+            detail = phrases.say("detail_limit", **fields)
+        else:
+            detail = phrases.say("detail", **fields)
+        is_stale = last.quality is Quality.MISSING and not raised
+        return fields | {"detail": "" if is_stale else detail}
+
+    def _forecast(self, fields: dict[str, str], phrases: Phrases) -> str:
+        spec = self._spec()
+        if spec and spec.forecast and fields["limit"]:
+            within = phrases.duration(spec.forecast.within)
+            return phrases.say("forecast", duration=within, **fields)
+        return phrases.say("forecast_chance", **fields)
+
+
+def _names(template: Template, alarm: str) -> bool:
+    return template.alarm == alarm or fnmatchcase(alarm, template.alarm)
+
+
+def _watched(message: AlarmMessage) -> tuple[str, LastReading | None]:
+    return next(iter((message.details.readings or {}).items()), ("", None))
+
+
+def _label(channel: str, unit: str | None, phrases: Phrases) -> str:
+    measured = quantity(channel, unit)
+    return phrases.say(f"label_{measured}") if measured else split_unit(channel)[0]
+
+
+def _fault(message: AlarmMessage, phrases: Phrases, reason: str) -> str:
+    kind, _, name = message.alarm.name.partition("-fault")
+    sentence = fill(phrases.first(f"fault_{kind}", "fault_unknown"), {"name": name[1:] or kind})
+    return f"{sentence} ({reason})" if reason else sentence
