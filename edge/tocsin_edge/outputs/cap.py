@@ -4,14 +4,19 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from textwrap import shorten
 from typing import ClassVar
 
+from tocsin_edge.base.clocks import Clock
 from tocsin_edge.base.files import write_atomically, write_obstacles
+from tocsin_edge.base.schema import Duration
 from tocsin_edge.base.times import ClockTrust, format_time
 from tocsin_edge.core.messages import AlarmMessage
 from tocsin_edge.core.portable.alarms import Change, Source
-from tocsin_edge.outputs.base import Output, Sender, headline
-from tocsin_edge.outputs.webhook import post, request_mistakes
+from tocsin_edge.outputs.base import LazyComposer, Output, Recipient, Sender
+from tocsin_edge.outputs.webhook import post, probe_server, request_mistakes
+from tocsin_edge.wording.notice import Notice, stated_time
+from tocsin_edge.wording.states import News, news_in
 
 _NAMESPACE = "urn:oasis:names:tc:emergency:cap:1.2"
 _CATEGORIES = "Geo Met Safety Security Rescue Fire Health Env Transport Infra CBRNE Other".split()  # noqa: SIM905
@@ -24,6 +29,8 @@ Fields = list[tuple[str, "str | Fields | None"]]
 @dataclass(frozen=True, kw_only=True)
 class CapOutput(Output):
     CHANGES: ClassVar = {Change.RAISED, Change.CLEARED}
+    REMEMBERS: ClassVar = True
+    PROBE_S: ClassVar = 3600.0
 
     folder: Path | None = None
     url: str | None = None
@@ -34,10 +41,15 @@ class CapOutput(Output):
     instruction: str | None = None
     area: str | None = None
     circle: tuple[float, float, float] | None = None  # latitude, longitude, radius in km
+    expires: Duration = 6 * 3600.0
     faults: bool = False
 
-    def open(self) -> Sender:
-        return _Alerts(self)
+    @property
+    def renew_after(self) -> float:
+        return self.expires / 2
+
+    def open(self, composer: LazyComposer, clock: Clock) -> Sender:
+        return _Alerts(self, composer)
 
     def mistakes(self) -> Iterator[str]:
         yield from super().mistakes()
@@ -45,6 +57,8 @@ class CapOutput(Output):
             yield "give either a 'folder' to write in or a 'url' to post to"
         if self.url:
             yield from request_mistakes(self.url, self.headers)
+        if not 600 <= self.expires <= 30 * 86400:
+            yield "expires must be from 10min to 30d"
         if self.category not in _CATEGORIES:
             yield f"category must be one of {', '.join(_CATEGORIES)}"
         if self.sender and re.search(r"[\s,<&]", self.sender):
@@ -57,58 +71,41 @@ class CapOutput(Output):
             yield from write_obstacles(self.folder)
 
 
-class _Alerts:
-    def __init__(self, settings: CapOutput) -> None:
-        self._settings = settings
-        self._references: dict[str, str] = {}
+class _Alerts(Sender):
+    def __init__(self, settings: CapOutput, composer: LazyComposer) -> None:
+        self._settings, self._composer = settings, composer()
 
-    def send(self, message: AlarmMessage) -> None:
-        settings = self._settings
-        gateway = re.sub(r"[^\w.@-]", "_", message.gateway)
-        identifier, sender = f"{gateway}-{message.id}", settings.sender or gateway
-        sent = format_time(message.time)[:19] + "-00:00"  # CAP forbids both "Z" and "+00:00"
-        earlier = self._references.get(message.alarm.name)
-        document = _document(self._alert(message, identifier, sender, sent, earlier))
+    def send(self, notice: Notice, to: Recipient) -> str:
+        settings, document = self._settings, _document(self._alert(notice))
         if settings.folder:
             settings.folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(settings.folder / f"tocsin-{message.id}.xml", document)
+            write_atomically(settings.folder / f"tocsin-{notice.message.id}.xml", document)
             _prune(settings.folder)
         if settings.url:
             headers = {"Content-Type": "application/cap+xml", **settings.headers}
             post(settings.url, document, headers, settings.timeout)
-        self._references[message.alarm.name] = f"{sender},{identifier},{sent}"
-        if message.change is Change.CLEARED:
-            del self._references[message.alarm.name]
+        return self._composer.text(notice)
 
-    def _alert(
-        self, message: AlarmMessage, identifier: str, sender: str, sent: str, earlier: str | None
-    ) -> Fields:
-        settings, raised = self._settings, message.change is Change.RAISED
-        # Cleared with a reason means by hand or by a config change: nobody has seen the water fall.
-        all_clear = not raised and not message.details.reason
-        kind = "Cancel" if not raised and not all_clear else "Update" if earlier else "Alert"
-        observed = message.alarm.source is not Source.MODEL or message.details.probability == 1
-        likely = "Likely" if (message.details.probability or 0) > 0.5 else "Possible"
-        facts = {name: f"{r.value:g}" for name, r in (message.details.readings or {}).items()}
-        if message.trust is ClockTrust.UNTRUSTED:
-            facts["clock"] = message.trust
-        circle = settings.circle and "{:.6f},{:.6f} {:g}".format(*settings.circle)
-        area: Fields = [("areaDesc", settings.area or message.gateway), ("circle", circle)]
-        info: Fields = [
-            ("category", settings.category),
-            ("event", settings.event or message.alarm.name),
-            ("responseType", "AllClear" if all_clear else None),
-            ("urgency", ("Immediate" if observed else "Expected") if raised else "Past"),
-            ("severity", _SEVERITIES[message.severity]),
-            ("certainty", "Observed" if observed else likely),
-            ("headline", headline(message)[:160]),
-            ("instruction", settings.instruction if raised and not message.is_drill else None),
-        ]
-        for name, value in facts.items():
-            info.append(("parameter", [("valueName", name), ("value", value)]))
-        info.append(("area", area))
+    def probe(self) -> None:
+        for lack in self._settings.lacks():
+            raise OSError(lack)
+        if self._settings.url:
+            probe_server(self._settings.url, self._settings.timeout)
+
+    def _reference(self, message: AlarmMessage) -> tuple[str, str, str]:
+        """Its sender, identifier and time, by which a later message refers to it."""
+        gateway = re.sub(r"[^\w.@-]", "_", message.gateway)
+        return self._settings.sender or gateway, f"{gateway}-{message.id}", _time(message.time)
+
+    def _alert(self, notice: Notice) -> Fields:
+        message = notice.message
+        sender, identifier, sent = self._reference(message)
         status = {"drill": "Exercise", "fault": "System"}.get(message.alarm.source, "Actual")
-        return [
+        if news_in(notice) in (News.WITHDRAWN, News.ENDED):  # nobody has seen the danger pass
+            kind = "Cancel"
+        else:
+            kind = "Update" if notice.earlier else "Alert"
+        alert: Fields = [
             ("identifier", identifier),
             ("sender", sender),
             ("sent", sent),
@@ -116,9 +113,59 @@ class _Alerts:
             ("msgType", kind),
             ("scope", "Public"),
             ("note", "This is a drill." if status == "Exercise" else None),
-            ("references", earlier),
-            ("info", info),
+            ("references", ",".join(self._reference(notice.earlier)) if notice.earlier else None),
         ]
+        languages = self._composer.settings.languages
+        return alert + [("info", self._info(notice, language)) for language in languages]
+
+    def _info(self, notice: Notice, language: str) -> Fields:
+        settings, message, details = self._settings, notice.message, notice.message.details
+        composer, raised = self._composer, message.change is Change.RAISED
+        text, fields = composer.text(notice, language), composer.fields(notice, language)
+        is_first = language == composer.settings.languages[0]  # `event` and `instruction` are in it
+        is_forecast = message.alarm.source is Source.MODEL and details.probability != 1
+        certainty = "Observed"
+        if is_forecast or details.unconfirmed:
+            certainty = "Likely" if (details.probability or 0) > 0.5 else "Possible"
+        instruction = None
+        if raised and not message.is_drill:
+            instruction = (is_first and settings.instruction) or fields["advice"] or None
+        all_clear = news_in(notice) in (News.CLEARED, News.DRILL_ENDED, News.FAULT_CLEARED)
+        onset = stated_time(message) if details.restored else None
+        circle = settings.circle and "{:.6f},{:.6f} {:g}".format(*settings.circle)
+        area: Fields = [("areaDesc", settings.area or fields["place"]), ("circle", circle)]
+        return [
+            ("language", language),
+            ("category", settings.category),
+            ("event", (is_first and settings.event) or fields["what"]),
+            ("responseType", "AllClear" if all_clear else None),
+            ("urgency", ("Expected" if is_forecast else "Immediate") if raised else "Past"),
+            ("severity", _SEVERITIES[message.severity]),
+            ("certainty", certainty),
+            ("onset", _time(onset) if onset else None),
+            ("expires", _time(message.time + settings.expires)),
+            ("headline", shorten(text, 160, placeholder="...")),
+            ("description", text),
+            ("instruction", instruction),
+            *(("parameter", [("valueName", n), ("value", v)]) for n, v in _parameters(message)),
+            ("area", area),
+        ]
+
+
+def _time(seconds: float) -> str:
+    return format_time(seconds)[:19] + "-00:00"  # CAP forbids both "Z" and "+00:00"
+
+
+def _parameters(message: AlarmMessage) -> Iterator[tuple[str, str]]:
+    details = message.details
+    yield "alarm", message.alarm.name
+    for name, last in (details.readings or {}).items():
+        yield name, f"{last.value:g}"
+    for name, value in (("limit", details.limit), ("probability", details.probability)):
+        if value is not None:
+            yield name, f"{value:g}"
+    if message.trust is ClockTrust.UNTRUSTED:
+        yield "clock", message.trust
 
 
 def _document(alert: Fields) -> bytes:

@@ -3,27 +3,47 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
-from tocsin_edge.core.messages import AlarmMessage
-from tocsin_edge.outputs.base import Output, Sender, headline
+from tocsin_edge.base.clocks import Clock
+from tocsin_edge.outputs.base import LazyComposer, Output, Recipient, RefusedError, Sender
+from tocsin_edge.wording.notice import Notice
+
+_PROBE_TIMEOUT_S = 5.0  # an alarm may be waiting behind it
+_TRY_LATER = (408, 425, 429)
 
 
 @dataclass(frozen=True, kw_only=True)
 class WebhookOutput(Output):
+    STALE_S: ClassVar[float | None] = None
+    PROBE_S: ClassVar = 3600.0  # its link may be metered
+
     url: str
     headers: dict[str, str] = field(default_factory=dict)
 
-    def open(self) -> Sender:
-        return self
-
-    def send(self, message: AlarmMessage) -> None:
-        body = json.dumps(message.to_json() | {"text": headline(message)}).encode()
-        post(self.url, body, {"Content-Type": "application/json", **self.headers}, self.timeout)
+    def open(self, composer: LazyComposer, clock: Clock) -> Sender:
+        return _Webhook(self, composer)
 
     def mistakes(self) -> Iterator[str]:
         yield from super().mistakes()
         yield from request_mistakes(self.url, self.headers)
+
+
+class _Webhook(Sender):
+    def __init__(self, settings: WebhookOutput, composer: LazyComposer) -> None:
+        self._settings, self._composer = settings, composer()
+
+    def send(self, notice: Notice, to: Recipient) -> str:
+        settings, text = self._settings, self._composer.text(notice)
+        body = json.dumps(notice.message.to_json() | {"text": text}).encode()
+        headers = {"Content-Type": "application/json", **settings.headers}
+        post(settings.url, body, headers, settings.timeout)
+        return text
+
+    def probe(self) -> None:
+        probe_server(self._settings.url, self._settings.timeout)
 
 
 def request_mistakes(url: str, headers: Mapping[str, str]) -> Iterator[str]:
@@ -36,17 +56,27 @@ def request_mistakes(url: str, headers: Mapping[str, str]) -> Iterator[str]:
 
 def post(url: str, body: bytes, headers: Mapping[str, str], timeout: float) -> None:
     """Follows no redirect, which would lose the body. Errors omit the URL, which may be secret."""
+    connection, target = _connection(url, timeout)
+    with closing(connection):
+        connection.request("POST", target, body, dict(headers))
+        status = connection.getresponse().status
+    if 400 <= status < 500 and status not in _TRY_LATER:
+        raise RefusedError(f"the server answered {status}")
+    if not 200 <= status < 300:
+        raise OSError(f"the server answered {status}")
+
+
+def probe_server(url: str, timeout: float) -> None:
+    """Connect, check its certificate if it has one, and hang up with no request."""
+    with closing(_connection(url, min(timeout, _PROBE_TIMEOUT_S))[0]) as connection:
+        connection.connect()
+
+
+def _connection(url: str, timeout: float) -> tuple[Any, str]:
     from http.client import HTTPConnection, HTTPSConnection
     from urllib.parse import urlsplit
 
     parts = urlsplit(url)
     connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-    connection = connect(parts.netloc, timeout=timeout)
-    try:
-        target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-        connection.request("POST", target, body, dict(headers))
-        status = connection.getresponse().status
-    finally:
-        connection.close()
-    if not 200 <= status < 300:
-        raise OSError(f"the server answered {status}")
+    target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    return connect(parts.netloc, timeout=timeout), target

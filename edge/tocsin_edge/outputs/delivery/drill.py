@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from tocsin_edge.base.errors import TocsinError, suggest
 from tocsin_edge.core.messages import AlarmEvent, AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
-from tocsin_edge.outputs.delivery import Delivery, DeliveryQueue
+from tocsin_edge.outputs.delivery.outbox import Delivery, Outcome
+from tocsin_edge.outputs.delivery.queue import DeliveryQueue
 
 _LONGEST_S = 600.0
 _DRILL = AlarmId(Source.DRILL, "drill")
@@ -28,16 +29,24 @@ def drill(
         raise TocsinError(f"no output is called {name!r}; {suggest(name, by_name)}")
     chosen = {name: by_name[name] for name in names or by_name}
 
-    def send(change: Change) -> dict[str, Delivery]:
+    def send(change: Change) -> dict[str, list[Delivery]]:
         message = publish(AlarmEvent(_DRILL, change, Severity.WARNING))
-        return {name: queue.queue(message) for name, queue in chosen.items()}
+        return {name: queue.add_now(message) for name, queue in chosen.items()}
 
     starts = send(Change.RAISED)
     time.sleep(seconds)
-    ends, ended = send(Change.CLEARED), time.monotonic()
+    ends = send(Change.CLEARED)
+    return {name: _trouble(queue, starts[name] + ends[name]) for name, queue in chosen.items()}
 
-    def outcome(name: str, job: Delivery, turns: int) -> str | None:
-        left = ended + turns * chosen[name].output.patience + 1 - time.monotonic()
-        return job.error if job.finished.wait(left) else "it has hung"
 
-    return {name: outcome(name, starts[name], 1) or outcome(name, ends[name], 2) for name in chosen}
+def _trouble(queue: DeliveryQueue, deliveries: Sequence[Delivery]) -> str | None:
+    while not all(each.outcome or each.failures for each in deliveries):
+        if queue.has_hung:
+            return "it has hung"
+        time.sleep(0.02)
+    if not deliveries:
+        return "none of its recipients takes drills"
+    for each in deliveries:
+        if each.error or each.outcome is not Outcome.SENT:
+            return each.error or "a real alarm came first"
+    return None

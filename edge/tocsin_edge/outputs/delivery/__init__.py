@@ -1,0 +1,1 @@
+"""Gets each alarm change to each recipient: in what order, how often, and across a restart."""

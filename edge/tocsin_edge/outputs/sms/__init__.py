@@ -1,0 +1,1 @@
+"""Text messages through a modem on a serial port."""
