@@ -21,7 +21,9 @@ from tocsin_edge.outputs.routing import Routing
 from tocsin_edge.sensors.base import Sensor
 from tocsin_edge.sensors.registry import PROTOCOLS
 from tocsin_edge.sensors.transports.base import SerialPort
+from tocsin_edge.wording.settings import MessageSettings
 
+_NO_WORDING = MessageSettings()
 MAX_CONFIG_BYTES = 1 << 20
 FLEET_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,47}")  # it becomes part of MQTT topics
 
@@ -104,6 +106,7 @@ class Config(Policy):
     gateway: Site
     sensor: tuple[Annotated[Sensor, Tagged("protocol", PROTOCOLS)], ...] = ()
     output: tuple[Annotated[Output, Tagged("type", OUTPUTS)], ...] = ()
+    messages: MessageSettings = _NO_WORDING
     store: StoreSettings = StoreSettings()
     web: WebSettings = WebSettings()
 
@@ -166,6 +169,10 @@ class Config(Policy):
             yield f"two devices have the same port, {port}; a bus is one [[sensor]]"
         for name in repeated(output.label for output in self.output):
             yield f"two outputs are called {name!r}; give each a name"
+        if self.messages != _NO_WORDING:
+            from tocsin_edge.wording.validation import settings_mistakes
+
+            yield from (f"messages: {mistake}" for mistake in settings_mistakes(self.messages))
         for name in repeated(sensor.label for sensor in self.sensor):
             yield f"two sensors are called {name!r}; give each a name"
         for pin in repeated(str(o.pin) for o in self.output if hasattr(o, "pin")):

@@ -67,6 +67,7 @@ class OutputStatus:
     sent: int
     failures: int
     waiting: int
+    unreached: tuple[str, ...] = ()  # the numbers that refused their last text
 
 
 @dataclass(frozen=True)

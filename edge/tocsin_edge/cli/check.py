@@ -9,6 +9,7 @@ from pathlib import Path
 from tocsin_edge.base.clocks import ReadingsClock
 from tocsin_edge.base.errors import TocsinError, describe, suggest
 from tocsin_edge.base.files import write_obstacles
+from tocsin_edge.base.times import ClockTrust
 from tocsin_edge.bundles.installed import load_installed
 from tocsin_edge.bundles.keys import read_public_key
 from tocsin_edge.cli import boot_settings
@@ -16,6 +17,7 @@ from tocsin_edge.cli.boot_settings import BOOT
 from tocsin_edge.config import Config, read_config
 from tocsin_edge.core.portable.alarms import Source
 from tocsin_edge.core.portable.spec import ModelSpec
+from tocsin_edge.outputs import review
 from tocsin_edge.outputs.base import names_faults
 from tocsin_edge.outputs.routing import NO_OUTPUT
 from tocsin_edge.runtime.state import GatewayState
@@ -102,6 +104,11 @@ def _outputs(
             if pattern not in names and not fnmatch.filter(names, pattern):
                 remedy = suggest(pattern, names)
                 idle.append(f"the output {output.label!r} follows {pattern!r}, no fault; {remedy}")
+    found.mistakes += review.recipient_mistakes(config.output, config.messages)
+    found.notes += review.unheard_faults(config.output, names)
+    found.notes += review.wording_notes(config.messages)
+    trust = config.gateway.new_clock().moment().trust
+    found.notes += review.schedule_notes(config.output, trust is ClockTrust.TRUSTED)
     if spec:
         found.mistakes += idle
     else:

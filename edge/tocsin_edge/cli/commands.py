@@ -138,10 +138,14 @@ def export(args: Namespace) -> None:
     """write the stored readings as a CSV that `tocsin train` reads"""
     from tocsin_edge.runtime.control_socket import ask
     from tocsin_edge.store.export import export
+    from tocsin_edge.store.export_sent import export_sent
 
     step = duration_option("--step", args.step) if args.step else 0.0
     ask((config := _config(args)).gateway.state_dir, "flush")
-    done = export(config, args.output, step, args.raw, args.alarms)
+    if args.sent:
+        done = export_sent(config.gateway, args.output)
+    else:
+        done = export(config, args.output, step, args.raw, args.alarms)
     notes = [f"{done.untrusted} have times from an untrusted clock."] if done.untrusted else []
     if done.left_out:
         notes.append(

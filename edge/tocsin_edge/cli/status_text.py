@@ -96,6 +96,8 @@ def _rest(status: Status) -> Lines:
     for output in status.outputs:
         trouble = f"; FAILING, {output.waiting} waiting: {output.problem}" if output.problem else ""
         yield "Output", f"{output.name}: {output.sent} sent{trouble}"
+        if output.unreached:
+            yield "", f"not reached at the last try: {', '.join(output.unreached)}"
     store, page = status.store, status.page
     used = f"{store.bytes / 1e6:.1f} of {store.max_bytes / 1e6:.0f} MB"
     yield "Store", f"{used}; {store.problem}" if store.problem else used

@@ -85,6 +85,9 @@ class Sender:
         """Do what is due at `poll_at`, and return any replies that have come."""
         return ()
 
+    def close(self) -> None:
+        """Let go of whatever it holds. It is the last call."""
+
 
 class TextSender(Sender):
     """One that sends people a text and nothing more."""
@@ -145,10 +148,6 @@ class Output:
     def recipients(self) -> tuple[list[Recipient], list[str]]:
         """Those that can be used, and what is wrong with any others."""
         return [Recipient()], []
-
-    def languages(self) -> set[str]:
-        """Those that its settings name."""
-        return set()
 
     def open(self, composer: LazyComposer, clock: Clock) -> Sender:
         raise NotImplementedError

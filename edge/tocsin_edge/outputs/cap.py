@@ -10,9 +10,10 @@ from typing import ClassVar
 from tocsin_edge.base.clocks import Clock
 from tocsin_edge.base.files import write_atomically, write_obstacles
 from tocsin_edge.base.schema import Duration
-from tocsin_edge.base.times import ClockTrust, format_time
+from tocsin_edge.base.times import ClockTrust, format_duration, format_time
 from tocsin_edge.core.messages import AlarmMessage
 from tocsin_edge.core.portable.alarms import Change, Source
+from tocsin_edge.core.portable.channels import Quality
 from tocsin_edge.outputs.base import LazyComposer, Output, Recipient, Sender
 from tocsin_edge.outputs.webhook import post, probe_server, request_mistakes
 from tocsin_edge.wording.notice import Notice, stated_time
@@ -134,6 +135,10 @@ class _Alerts(Sender):
         onset = stated_time(message) if details.restored else None
         circle = settings.circle and "{:.6f},{:.6f} {:g}".format(*settings.circle)
         area: Fields = [("areaDesc", settings.area or fields["place"]), ("circle", circle)]
+        parameters: Fields = [
+            ("parameter", [("valueName", name), ("value", value)])
+            for name, value in _parameters(message)
+        ]
         return [
             ("language", language),
             ("category", settings.category),
@@ -147,7 +152,7 @@ class _Alerts(Sender):
             ("headline", shorten(text, 160, placeholder="...")),
             ("description", text),
             ("instruction", instruction),
-            *(("parameter", [("valueName", n), ("value", v)]) for n, v in _parameters(message)),
+            *parameters,
             ("area", area),
         ]
 
@@ -160,7 +165,13 @@ def _parameters(message: AlarmMessage) -> Iterator[tuple[str, str]]:
     details = message.details
     yield "alarm", message.alarm.name
     for name, last in (details.readings or {}).items():
-        yield name, f"{last.value:g}"
+        if last.quality is not Quality.MISSING:
+            yield name, f"{last.value:g}"
+    if forecast := details.forecast:
+        bands = {f"forecast_{format_duration(each.ahead_s)}": each for each in forecast.levels}
+        for name, band in (*bands.items(), ("forecast_peak", forecast.peak)):
+            for percentile in ("p10", "p50", "p90"):
+                yield f"{name}_{percentile}", f"{getattr(band, percentile):g}"
     for name, value in (("limit", details.limit), ("probability", details.probability)):
         if value is not None:
             yield name, f"{value:g}"

@@ -1,9 +1,7 @@
 """A siren or relay on a pin, which sounds while any alarm that it follows calls for it."""
 
-import atexit
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from importlib.util import find_spec
@@ -120,13 +118,12 @@ class _Siren(Sender):
             self._write(level)
         else:
             self._write = _claim(self._settings.pin, level)
-            atexit.register(self._release, self._write, not active_level)
 
-    def _release(self, write: Callable[[bool], object], off: bool) -> None:
-        """A stopped gateway cannot be acknowledged, so its last act is to stop the siren."""
-        self._write = lambda _: None  # its thread may still be playing a pattern
-        with suppress(Exception):
-            write(off)
+    def close(self) -> None:
+        """A stopped gateway cannot be acknowledged, so it must not leave a siren on."""
+        write, self._write = self._write, lambda _: None  # its thread may be amid a pattern
+        if write:
+            write(self._settings.active is Active.LOW)
 
 
 def _claim(pin: int, level: bool) -> Callable[[bool], object]:

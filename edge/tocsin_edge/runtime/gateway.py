@@ -19,9 +19,9 @@ from tocsin_edge.bundles.watched_folders import WatchedFolders
 from tocsin_edge.config import Config
 from tocsin_edge.core.messages import AlarmMessage
 from tocsin_edge.core.portable.spec import ModelSpec
-from tocsin_edge.outputs.delivery import DeliveryQueue
 from tocsin_edge.runtime import control_socket, operator_actions
 from tocsin_edge.runtime.model_supervisor import ModelSupervisor
+from tocsin_edge.runtime.output_wiring import connect_officers, connect_outputs
 from tocsin_edge.runtime.scoring import Scorer
 from tocsin_edge.runtime.sources import Sources
 from tocsin_edge.runtime.state import STORAGE_FAULT, GatewayState
@@ -69,9 +69,10 @@ class Gateway:
         self._scorer = Scorer(self.state)
         self._supervisor = ModelSupervisor(self.state, self._scorer)
         self._sources = Sources(self.state)
-        self._queues: list[DeliveryQueue] = []
         self._buffer, self._charts = WriteBuffer(self._clock.moment()), Charts()
         self._recorder = Recorder(config, self._buffer, self._collect)
+        self._outputs = connect_outputs(self.state, self._recorder.add_receipt)
+        self._scheduler = connect_officers(self._outputs, self.state, self.status)
         self._systemd = Systemd()
         self._gathering = threading.Lock()
         self._page, self._token = PageStatus(None, None), ""
@@ -95,6 +96,8 @@ class Gateway:
                 jobs.append(self._folders.watch_until)
             if self._link:
                 jobs.append(self._link.run_until)
+            if self._scheduler:
+                jobs.append(self._scheduler.run_until)
             threads += [_start_thread(job, stop) for job in jobs]
             while not stop.wait(_TICK_S):  # a signal that went to another thread wakes no wait
                 pass
@@ -107,12 +110,13 @@ class Gateway:
     def _restore(self, saved: State, stack: ExitStack) -> None:
         site = self._config.gateway
         stack.enter_context(control_socket.serving(site.state_dir, self.handle))
-        if not site.simulated:
-            self._queues += map(DeliveryQueue, self._config.output)
+        self._outputs.restore(saved.get(ALARMS, {}).get("outputs"))
         self.state.failures = saved.get(ALARMS, {}).get("failures", {})
         self.state.restore(saved)
+        self._outputs.start()
         self._sources.restore(saved)
         self._recorder.thread.start()
+        stack.callback(self._outputs.close)
         stack.callback(self._supervisor.stop)
         stack.callback(self._finish, 5.0)
 
@@ -137,22 +141,18 @@ class Gateway:
 
     def _finish(self, timeout: float) -> None:
         deadline = time.monotonic() + timeout
-        self._recorder.close(timeout)
-        for queue in self._queues:
-            queue.finish(deadline)
+        self._recorder.wake()
+        self._outputs.finish(timeout / 2)  # what is left is stored, and sent at the next start
+        self._recorder.close(deadline - time.monotonic())
 
     def _emit(self, message: AlarmMessage, line: str) -> None:
-        if not message.is_drill:
-            for queue in self._queues:
-                queue.offer(message)
         self._printer.send(line)
         self._buffer.add_change(line)
         self._recorder.wake()
 
     def _tick_until(self, stop: threading.Event) -> None:
         while not stop.is_set():
-            faults = {f"output-fault:{q.output.label}": q.problem for q in self._queues}
-            faults |= self._sources.tick()
+            faults = self._outputs.faults() | self._sources.tick()
             self.state.tick(faults | {STORAGE_FAULT: self._recorder.problem})
             self._systemd.alive(time.monotonic())
             self._gather_rows()
@@ -173,6 +173,7 @@ class Gateway:
         with self.state.lock:
             saved = self.state.dump()
         self._sources.save(saved)
+        saved[ALARMS]["outputs"] = self._outputs.dump()
         return changes, batches, saved
 
     def status(self) -> Status:
@@ -186,7 +187,7 @@ class Gateway:
             found,
             running=True,
             sensors=tuple(source.status() for source in self._sources.all),
-            outputs=tuple(queue.status() for queue in self._queues),
+            outputs=self._outputs.status(),
             store=replace(found.store, problem=problem, lost_batches=lost),
             updates=replace(found.updates, files=self._folders.results),
             fleet=fleet,
@@ -213,7 +214,7 @@ class Gateway:
             "charts": self._charted,
             "ack": partial(self._durably, operator_actions.acknowledge),
             "shelve": partial(self._durably, operator_actions.shelve),
-            "drill": partial(operator_actions.drill, self.state, self._queues),
+            "drill": partial(operator_actions.drill, self.state, self._outputs.queues),
             "flush": lambda: {"stored": self._recorder.flush(5.0)},
             "token": lambda: vars(self._page) | {"token": self._token},
         }

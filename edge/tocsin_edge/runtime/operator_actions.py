@@ -7,8 +7,8 @@ from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import format_duration
 from tocsin_edge.core.messages import AlarmEvent, AlarmMessage
 from tocsin_edge.core.portable.alarms import Change, Demand
-from tocsin_edge.outputs import drill as drills
-from tocsin_edge.outputs.delivery import DeliveryQueue
+from tocsin_edge.outputs.delivery import drill as drills
+from tocsin_edge.outputs.delivery.queue import DeliveryQueue
 from tocsin_edge.runtime.state import GatewayState
 
 LONGEST_SHELF_S = 7 * 86400.0

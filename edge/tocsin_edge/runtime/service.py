@@ -5,13 +5,14 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 from tocsin_edge.bundles.installed import installed_spec
 from tocsin_edge.config import Config
-from tocsin_edge.outputs.delivery import DeliveryQueue
 from tocsin_edge.runtime import control_socket, operator_actions
 from tocsin_edge.runtime.gateway import Gateway
+from tocsin_edge.runtime.output_wiring import connect_outputs
 from tocsin_edge.runtime.status import stopped_state
 from tocsin_edge.runtime.stdio import LineWriter, LogHandler
 from tocsin_edge.store.restore import load_state
@@ -37,11 +38,15 @@ def serve(config: Config) -> None:
 
 def drill(config: Config, outputs: Sequence[str], seconds: float) -> dict[str, Any]:
     """Through the running gateway, which owns the pins, or else from this process."""
-    wait = seconds + 2 * max((output.patience for output in config.output), default=0)
+    rounds = (output.patience * len(output.recipients()[0]) for output in config.output)
+    wait = seconds + 2 * max(rounds, default=0) + 30
     if done := control_socket.ask(
         config.gateway.state_dir, "drill", wait, outputs=outputs, seconds=seconds
     ):
         return done
     logging.disable()  # failures are in the answer
-    queues = [DeliveryQueue(output) for output in config.output if not config.gateway.simulated]
-    return operator_actions.drill(stopped_state(config)[0], queues, outputs, seconds)
+    state = stopped_state(config)[0]
+    dispatcher = connect_outputs(state, lambda receipt: None)
+    dispatcher.start()
+    with closing(dispatcher):
+        return operator_actions.drill(state, dispatcher.queues, outputs, seconds)

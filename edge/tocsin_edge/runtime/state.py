@@ -50,6 +50,7 @@ class GatewayState:
         self.queries: deque[Query] = deque(maxlen=_MAX_QUERIES)  # for `scoring.Scorer`
         self.has_queries = threading.Event()
         self.on_answer: Callable[[Query, bool], None] | None = None  # and if a model alarm is on
+        self.on_messages: Callable[[Sequence[AlarmMessage]], None] | None = None  # of one moment
         self.failures: dict[str, dict[str, str]] = {}
         self.drilling = False
         self.announced = 0
@@ -117,8 +118,11 @@ class GatewayState:
         moment, name, messages = self.clock.moment(), self.config.gateway.name, []
         for event in events:
             message = AlarmMessage(*event, name, moment.wall, moment.trust, os.urandom(8).hex())
-            self._emit(message, json.dumps(message.to_json()))
             messages.append(message)
+        if self.on_messages:
+            self.on_messages(messages)
+        for message in messages:
+            self._emit(message, json.dumps(message.to_json()))
         self.announced += len(events)
         return messages
 

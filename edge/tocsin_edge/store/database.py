@@ -22,6 +22,10 @@ _ALARM_BYTES = """
 SELECT ((SELECT max(id) FROM alarms) - (SELECT min(id) FROM alarms)) * (avg(length(change)) + 16)
 FROM (SELECT change FROM alarms ORDER BY id LIMIT 8)
 """
+# Made when it is first needed. A gateway that does not know this table is not troubled by it.
+_SENT = "CREATE TABLE IF NOT EXISTS sent (id INTEGER PRIMARY KEY AUTOINCREMENT, receipt TEXT)"
+_HAS_SENT = "SELECT count(*) FROM sqlite_master WHERE name = 'sent'"
+_PAGES_A_RECEIPT = 2  # of the cap; a receipt takes about a tenth of a page
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE alarms (id INTEGER PRIMARY KEY AUTOINCREMENT, change TEXT NOT NULL);
@@ -99,13 +103,23 @@ class Database:
             self._db.close()
 
     def write(
-        self, changes: Iterable[str], batches: Iterable[Batch], state: Mapping[str, bytes]
+        self,
+        changes: Iterable[str],
+        batches: Iterable[Batch],
+        state: Mapping[str, bytes],
+        receipts: Iterable[str] = (),
     ) -> None:
         """All or nothing. The oldest readings make room."""
         with self._transaction() as db:
             for change in changes:
                 self._make_room(len(change))
                 db.execute("INSERT INTO alarms (change) VALUES (?)", (change,))
+            for receipt in receipts:
+                db.execute(_SENT)
+                self._make_room(len(receipt))
+                last = db.execute("INSERT INTO sent (receipt) VALUES (?)", (receipt,)).lastrowid
+                kept = self._most_pages // _PAGES_A_RECEIPT
+                db.execute("DELETE FROM sent WHERE id <= ?", ((last or 0) - kept,))
             for batch in batches:
                 self._make_room(len(batch.rows))
                 db.execute("INSERT INTO readings VALUES (NULL, ?, ?, ?, ?)", batch)
@@ -128,6 +142,10 @@ class Database:
     def changes(self, after: int = 0) -> Iterator[tuple[int, dict[str, Any]]]:
         for number, change in self._rows("alarms", after):
             yield number, json.loads(change)
+
+    def receipts(self) -> Iterator[dict[str, str]]:
+        if self._number(_HAS_SENT):
+            yield from (json.loads(receipt) for _, receipt in self._rows("sent", 0))
 
     def batches(self, after: int = 0) -> Iterator[tuple[int, Batch]]:
         for number, *batch in self._rows("readings", after):
@@ -154,8 +172,10 @@ class Database:
         while self._number("PRAGMA page_count") - self._number("PRAGMA freelist_count") > limit:
             # Alarms outlive readings, unless they have come to crowd them out.
             crowding = self._number(_ALARM_BYTES) / _PAGE > limit * _ALARMS_SHARE
-            tables = ("alarms", "readings") if crowding else ("readings", "alarms")
+            tables = ["alarms", "readings"] if crowding else ["readings", "alarms"]
             oldest = "DELETE FROM {0} WHERE id = (SELECT min(id) FROM {0})"
+            if self._number(_HAS_SENT):  # only a cap that was lowered comes to these
+                tables.append("sent")
             if not any(self._db.execute(oldest.format(table)).rowcount for table in tables):
                 return
 

@@ -5,6 +5,7 @@ import logging
 import sqlite3
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from math import inf
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 _HEAD_START_S = 0.02  # outputs go first
 _RETRY_S = 5.0
 _HUNG_S = 30.0
+_MAX_RECEIPTS = 5000
 _CORRUPTION_SHOWN_S = 86400.0
 
 Collect = Callable[[], tuple[list[str], list[Batch], State]]
@@ -39,6 +41,7 @@ class Recorder:
         self._wanted, self._stopping = threading.Event(), False
         self._waiters: list[threading.Event] = []
         self._alarms_saved: object = None
+        self._receipts: deque[str] = deque(maxlen=_MAX_RECEIPTS)
         self.thread = threading.Thread(target=self._work, name="store", daemon=True)
 
     @property
@@ -52,6 +55,11 @@ class Recorder:
 
     def wake(self) -> None:
         self._wanted.set()
+
+    def add_receipt(self, receipt: dict[str, object]) -> None:
+        """Record how a message to an output ended, and with it what the outputs still owe."""
+        self._receipts.append(json.dumps(receipt))
+        self.wake()
 
     def flush(self, timeout: float) -> bool:
         """Whether everything up to now is on disk."""
@@ -89,16 +97,19 @@ class Recorder:
 
     def _save(self) -> str | None:
         changes, batches, state = self._collect()
+        receipts = [self._receipts.popleft() for _ in range(len(self._receipts))]
         problem = None
         try:
-            self._write(changes, batches, {name: pack(part) for name, part in state.items()})
+            packed = {name: pack(part) for name, part in state.items()}
+            self._write(changes, batches, packed, receipts)
             self.alarm_writes += bool(changes)
         except (OSError, sqlite3.Error, TocsinError) as error:
             self._journal.put_back(changes, batches)
+            self._receipts.extendleft(reversed(receipts))
             problem = f"{self.path}: {getattr(error, 'strerror', None) or error}"
         gist = [state[ALARMS]["failures"], len(changes)]
         try:
-            if changes or gist != self._alarms_saved:
+            if changes or receipts or gist != self._alarms_saved:
                 write_atomically(
                     alarms_path(self._config.gateway), json.dumps(state[ALARMS]).encode()
                 )
@@ -107,14 +118,16 @@ class Recorder:
             self._alarms_saved, problem = None, problem or describe(error)
         return problem
 
-    def _write(self, changes: list[str], batches: list[Batch], state: dict[str, bytes]) -> None:
+    def _write(
+        self, changes: list[str], batches: list[Batch], state: dict[str, bytes], sent: list[str]
+    ) -> None:
         for second_try in (False, True):
             try:
                 if self._database and not self.path.exists():
                     raise sqlite3.OperationalError("it was deleted")
                 size = self._config.store.max_size
                 self._database = self._database or Database.for_writing(self.path, size)
-                return self._database.write(changes, batches, state)
+                return self._database.write(changes, batches, state, sent)
             except sqlite3.Error as error:
                 if self._database:
                     self._database.close()

@@ -20,7 +20,7 @@ from tocsin_edge.wording.states import News, news_in
 FIELDS = (
     *("what", "WHAT", "severity", "alarm", "place", "gateway", "where_when", "when", "time"),
     *("date", "detail", "channel", "value", "limit", "chance", "forecast", "advice", "still"),
-    *("reason", "by", "duration"),
+    *("lead_time", "within", "peak", "peak_low", "peak_high", "reason", "by", "duration"),
 )
 _LATE_S = 3600.0
 _JUST_NOW_S = 300.0
@@ -174,26 +174,53 @@ class Composer:
             "value": phrases.amount(shown, unit),
             "limit": phrases.amount(details.limit, unit),
         }
-        raised = message.change is Change.RAISED
-        if raised and details.probability is not None and details.probability < 1:
-            fields["chance"] = f"{details.probability:.0%}"
-            fields["forecast"] = self._forecast(fields, phrases)
+        raised, is_stale = message.change is Change.RAISED, last.quality is Quality.MISSING
+        if raised and (details.forecast or not is_stale):
+            fields |= self._forecast(message, fields, unit, phrases)
+        if is_stale:
+            return fields | {"value": ""}
         if rule and rule.within:
             key = "detail_total" if details.rise is None else "detail_rise"
             detail = phrases.say(key, duration=phrases.duration(rule.within), **fields)
-        elif raised and fields["limit"] and "forecast" not in fields:
+        elif raised and fields["limit"] and details.probability in (None, 1):
             detail = phrases.say("detail_limit", **fields)
         else:
             detail = phrases.say("detail", **fields)
-        is_stale = last.quality is Quality.MISSING and not raised
-        return fields | {"detail": "" if is_stale else detail}
+        return fields | {"detail": detail}
 
-    def _forecast(self, fields: dict[str, str], phrases: Phrases) -> str:
-        spec = self._spec()
-        if spec and spec.forecast and fields["limit"]:
-            within = phrases.duration(spec.forecast.within)
-            return phrases.say("forecast", duration=within, **fields)
-        return phrases.say("forecast_chance", **fields)
+    def _forecast(
+        self, message: AlarmMessage, known: dict[str, str], unit: str | None, phrases: Phrases
+    ) -> dict[str, str]:
+        outlook, chance, spec = message.details.forecast, message.details.probability, self._spec()
+        fields = {"chance": "" if chance is None else f"{chance:.0%}"}
+        within = spec.forecast.within if spec and spec.forecast else None
+        if outlook:
+            peak, within = outlook.peak, outlook.within_s
+            for name, value in (
+                ("peak", peak.p50),
+                ("peak_low", peak.p10),
+                ("peak_high", peak.p90),
+            ):
+                fields[name] = phrases.amount(value, unit)
+            for each in outlook.limits:
+                if each.alarm == message.alarm.name:
+                    fields["limit"] = phrases.amount(each.limit, unit)
+                    if each.likely_in_s:
+                        fields["lead_time"] = phrases.duration(_rounded_down(each.likely_in_s))
+        fields["within"] = phrases.duration(within) if within else ""
+        if chance is None or chance == 1:
+            key = "forecast_peak" if outlook else None
+        elif "lead_time" in fields:
+            key = "forecast_likely"
+        else:
+            key = "forecast" if within and (known | fields)["limit"] else "forecast_chance"
+        return fields | {"forecast": phrases.say(key, **known | fields) if key else ""}
+
+
+def _rounded_down(seconds: float) -> float:
+    """A time to get away in is never made to sound longer than it is."""
+    step = 3600 if seconds >= 7200 else 600 if seconds >= 1200 else 60
+    return seconds // step * step or seconds
 
 
 def _names(template: Template, alarm: str) -> bool:

@@ -18,7 +18,7 @@ _LICENCE = re.compile(r"(licen[sc]e|copying|notice|e[dp]l-v)", re.IGNORECASE)
 def gateway_files() -> Iterator[tuple[str, bytes]]:
     own = Path(tocsin_edge.__file__).parent
     for path in sorted(own.rglob("*")):
-        if path.suffix in (".py", ".html", ".css", ".js"):
+        if path.suffix in (".py", ".html", ".css", ".js", ".toml"):
             yield f"{CODE}/{path.relative_to(own.parent).as_posix()}", path.read_bytes()
     credits = ["This package holds these libraries, unchanged. Their licences are in licences/.\n"]
     for name in _LIBRARIES:

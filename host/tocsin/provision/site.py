@@ -37,6 +37,9 @@ def site_files(config: Path) -> dict[str, File]:
     for output in document.get("output", ()):
         if output["type"] == "cap" and "folder" in output:
             output["folder"] = _writable(output["folder"])
+        for group in output.get("group", ()):
+            if "file" in group:
+                group["file"] = carried.add(group["file"])
         if "command" in output:
             carried.add_command(output)
     updates = document.setdefault("updates", tomlkit.table())

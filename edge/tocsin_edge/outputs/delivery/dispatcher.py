@@ -54,9 +54,14 @@ class Dispatcher:
         while time.monotonic() < deadline and not all(queue.is_idle for queue in self.queues):
             time.sleep(0.01)
 
+    def close(self) -> None:
+        """The gateway's last act, so that a restart silences a siren for as short as it can."""
+        for queue in self.queues:
+            queue.close()
+
     def dump(self) -> dict[str, Any]:
         now, outboxes = self.clock.moment(), {}
-        for queue in self.queues:
+        for queue in (queue for queue in self.queues if not queue.output.RESTORES_ALL):
             with queue.outbox() as outbox:
                 outboxes[queue.output.label] = saved_outboxes.dump(outbox, now.monotonic)
         return {

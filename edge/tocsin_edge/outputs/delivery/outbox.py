@@ -12,13 +12,14 @@ from typing import NamedTuple
 from zlib import crc32
 
 from tocsin_edge.base.times import ClockTrust, Moment
-from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.messages import AlarmDetails, AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Source
+from tocsin_edge.core.portable.channels import Quality
 from tocsin_edge.outputs.base import RANK, Output, Recipient
 from tocsin_edge.wording.notice import Notice, stated_time
 
 _LONGEST_WAIT_S = 60.0
-_REFUSAL_WAITS_S = (1.0, 4.0, 15.0, 60.0, 240.0, 600.0, 600.0)  # and then it is given up
+_REFUSAL_WAITS_S = (1.0, 4.0, 15.0, 60.0, 240.0, 600.0, 3600.0, 3600.0)  # and then it is given up
 _HOPELESS = 3  # failures, after which a message yields to all others
 _LONGEST_LANE = 20
 
@@ -229,10 +230,7 @@ class Outbox:
     def _renew(self, now: Moment) -> None:
         for alarm, standing in list(self.standing.items()):
             if standing.renew_at <= now.monotonic:
-                old = standing.message
-                details = replace(old.details, restored=None, acknowledged=None)
-                id = f"{crc32(old.id.encode()):08x}{int(now.wall) & 0xFFFFFFFF:08x}"
-                self.add(old._replace(details=details, time=now.wall, trust=now.trust, id=id), now)
+                self.add(_renewal(standing.message, now), now)
                 self.standing[alarm].shelved = standing.shelved
 
     def _outdated(self, lane: list[Delivery], now: float) -> Outcome | None:
@@ -291,6 +289,19 @@ def _happened(message: AlarmMessage, now: Moment) -> float | None:
     if raised is None or now.trust is ClockTrust.UNTRUSTED:
         return None
     return min(raised - now.offset, now.monotonic)
+
+
+def _renewal(old: AlarmMessage, now: Moment) -> AlarmMessage:
+    """It says that the alarm still stands, and does not pass off its old readings as new."""
+    readings = (old.details.readings or {}).items()
+    details = AlarmDetails(
+        reason=old.details.reason or "it is still raised",
+        probability=old.details.probability,
+        limit=old.details.limit,
+        readings={name: replace(last, quality=Quality.MISSING) for name, last in readings},
+    )
+    id = f"{crc32(old.id.encode()):08x}{int(now.wall) & 0xFFFFFFFF:08x}"
+    return old._replace(details=details, time=now.wall, trust=now.trust, id=id)
 
 
 def _priority(delivery: Delivery) -> tuple[bool, int, int, int, bool]:

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import inf
 
 from tocsin_edge.base.clocks import Clock
@@ -43,10 +43,18 @@ class DeliveryQueue:
         self._probe_problem: str | None = ""  # empty until it has been tried
         self._outbox_problem: str | None = None
         self._probe_at, self._busy_since = -inf, inf
+        self._closed = False
         self._thread = threading.Thread(target=self._work, name=output.label, daemon=True)
 
     def start(self) -> None:
         self._thread.start()
+
+    def close(self) -> None:
+        """Stop sending, and release the output, even if it is busy."""
+        self._closed = True
+        self._wanted.set()
+        with suppress(Exception):
+            self._sender.close()
 
     def offer(self, messages: Sequence[AlarmMessage]) -> None:
         """Take changes that happened together. It takes no lock, however many recipients wait."""
@@ -100,7 +108,7 @@ class DeliveryQueue:
         return OutputStatus(name, kind, problem, self.sent, self.failures, waiting, unreached)
 
     def _work(self) -> None:
-        while True:
+        while not self._closed:
             self._wanted.clear()
             try:
                 wait = self.step() - self._clock.now()

@@ -9,8 +9,8 @@ from typing import Any
 
 from tocsin_edge.outputs.base import RefusedError
 from tocsin_edge.outputs.sms import pdu
-from tocsin_edge.sensors.base import SerialPort
-from tocsin_edge.sensors.devices import PORT_ERRORS, open_port
+from tocsin_edge.sensors.transports.base import SerialPort
+from tocsin_edge.sensors.transports.devices import PORT_ERRORS, open_port
 
 _PLAIN = re.compile(r"[A-Za-z0-9 !\"#%&'()*+,./:;<=>?-]{1,160}")  # the same in every character set
 _ESCAPE, _SEND = "\x1b", "\x1a"
@@ -77,6 +77,12 @@ class Modem:
                 received.append(pdu.deliver(bytes.fromhex(digits)))
         return [text for text in received if text]
 
+    def close(self) -> None:
+        port, self._port = self._port, None
+        if port is not None:
+            with suppress(*PORT_ERRORS):
+                port.close()
+
     @contextmanager
     def _session(self) -> Iterator[None]:
         try:
@@ -87,11 +93,10 @@ class Modem:
                 self._ask("AT")
                 self._ask_if_known("AT+CMEE=1")  # errors by number
             yield
+        except _ModemError:
+            raise
         except PORT_ERRORS as error:
-            port, self._port = self._port, None
-            if port is not None:
-                with suppress(*PORT_ERRORS):
-                    port.close()
+            self.close()
             raise OSError(getattr(error, "strerror", None) or str(error)) from None
 
     def _submit(self, argument: str, body: str) -> None:
@@ -121,7 +126,7 @@ class Modem:
             heard = heard[-_MOST_HEARD:] + port.read(port.in_waiting or 1).decode(errors="replace")
             # Only at the start of a line: the modem may echo a text that holds these words.
             if re.search(rf"(^|\n){wanted}", heard):
-                return heard
+                return str(heard)
             if error := re.search(r"(?:^|\n)(ERROR|\+CM[SE] ERROR[^\r]*)\r", heard):
                 raise _ModemError(f"the modem said {error[1]}")
         raise OSError("the modem did not answer")

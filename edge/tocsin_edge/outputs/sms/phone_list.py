@@ -3,6 +3,7 @@
 import csv
 import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from tocsin_edge.base.errors import TocsinError, describe
 from tocsin_edge.base.plain_csv import PlainCsv
 
 _PHONE_COLUMNS = ("phone", "phone number", "mobile", "mobile number", "telephone", "number")
+_LANGUAGES = {"english": "en", "spanish": "es", "español": "es", "french": "fr", "français": "fr"}
+_LANGUAGES |= {"nepali": "ne", "नेपाली": "ne", "indonesian": "id", "bahasa indonesia": "id"}
 _SHORTEST_INTERNATIONAL = 11  # digits, for a number that has lost its plus
 
 
@@ -42,26 +45,40 @@ def read_contacts(path: Path, country_code: str | None) -> tuple[list[Contact], 
     contacts: list[Contact] = []
     mistakes: list[str] = []
     try:
-        with PlainCsv.open(path) as table:
-            phone = next(filter(table.has, _PHONE_COLUMNS), None)
-            if phone is None:
-                raise TocsinError("line 1 must name a column 'phone'; save the sheet as CSV UTF-8")
-            columns = [phone, *filter(table.has, ("name", "language"))]
-            rows = table.rows(columns, verbatim=columns)
-            while True:
+        with PlainCsv.open(path, (*_PHONE_COLUMNS, "name", "language")) as table:
+            for row in _rows(table):
                 try:
-                    row = dict(zip(columns, next(rows), strict=True))
-                    number = _from_cell(row[phone], country_code)
-                    contacts.append(Contact(number, row.get("name", ""), row.get("language")))
-                except StopIteration:
-                    break
-                except (TocsinError, csv.Error) as error:
+                    if isinstance(row, csv.Error):
+                        raise TocsinError(str(row))
+                    number = _from_cell(row["phone"], country_code)
+                    language = _language_code(row.get("language", ""))
+                    contacts.append(Contact(number, row.get("name", ""), language))
+                except TocsinError as error:
                     mistakes.append(f"{path}: line {table.line}: {error}")
     except OSError as error:
         mistakes.append(describe(error))
     except TocsinError as error:
         mistakes.append(f"{path}: {error}")
     return contacts, mistakes
+
+
+def _rows(table: PlainCsv) -> Iterator[dict[str, str] | csv.Error]:
+    phone = next(filter(table.has, _PHONE_COLUMNS), None)
+    if phone is None:
+        raise TocsinError("its header must name a column 'phone'; save the sheet as CSV UTF-8")
+    others = [name for name in ("name", "language") if table.has(name)]
+    while True:
+        try:
+            for cells in table.rows([phone, *others], verbatim=[phone, *others]):
+                yield dict(zip(["phone", *others], cells, strict=True))
+            return
+        except csv.Error as error:
+            yield error
+
+
+def _language_code(cell: str) -> str | None:
+    language, dash, region = cell.replace("_", "-").partition("-")
+    return _LANGUAGES.get(language.lower(), language.lower()) + dash + region.upper() or None
 
 
 def _from_cell(cell: str, country_code: str | None) -> str:

@@ -24,7 +24,7 @@ from tocsin_edge.outputs.base import (
 from tocsin_edge.outputs.sms.modem import Modem
 from tocsin_edge.outputs.sms.pdu import MOST_PARTS
 from tocsin_edge.outputs.sms.phone_list import Contact, dialled, read_contacts
-from tocsin_edge.sensors.base import SerialPort
+from tocsin_edge.sensors.transports.base import SerialPort
 
 MOST_RECIPIENTS = 1000
 _READ_EVERY_S = 5.0
@@ -83,9 +83,6 @@ class SmsOutput(Output, SerialPort):
         by_a_group = any(group.filter.follows(name, source, severity) for group in self.groups)
         return by_a_group and super().follows(name, source, severity)
 
-    def languages(self) -> set[str]:
-        return {group.language for group in self.group if group.language}
-
     def recipients(self) -> tuple[list[Recipient], list[str]]:
         """Someone who is in several groups gets each text once, as soon as any of them would."""
         found: dict[str, Recipient] = {}
@@ -141,6 +138,9 @@ class _Texts(TextSender):
 
     def send_text(self, text: str, to: Recipient) -> None:
         self._modem.send(to.address, text)
+
+    def close(self) -> None:
+        self._modem.close()
 
     def probe(self) -> None:
         """A modem needs a while to find its network, so only a second miss is a fault."""
