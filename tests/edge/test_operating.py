@@ -103,7 +103,8 @@ def test_check_learns_what_an_undeclared_sensor_sends(port, river):
         running.await_ports()
         port.send(b'{"rain_mm": 0}\n')
         running.await_lines(1)
-        assert edge("check") == "gateway.toml is sound.\n"
+    lone = "note: if the output 'command' fails, its fault reaches nobody; add a second one\n"
+    assert edge("check") == f"{lone}gateway.toml is sound.\n"
 
 
 def test_a_model_is_never_fed_another_unit_or_installed_without_its_channels(river):
