@@ -52,6 +52,8 @@ class HazardScore:
     caught: int
     false_alarms_a_year: float
     intervals: dict[str, Interval]
+    false_alarms: int | None = None  # these two are unknown in a run of format 1
+    years: float | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,25 @@ class FloodEvent:
     warning_s: float
     rule_warned: bool
     rule_warning_s: float
+    peak_time: str | None = None
+    in_gap: bool = False  # the record has no reading in the time to warn of it
+
+
+@dataclass(frozen=True)
+class FalseAlarm:
+    start: str
+    lasted_s: float
+    peak: float | None  # the worst reading while it was on
+    count: int  # a long one counts more than once
+    repeated: bool  # raised once too often around a flood, and not far from any
+
+
+@dataclass(frozen=True)
+class BudgetOption:
+    """What a false-alarm budget gives on held-out time."""
+
+    budget: float | None  # false alarms a year; None for the default
+    score: WarningScore
 
 
 @dataclass(frozen=True)
@@ -176,6 +197,9 @@ class ForecastMetrics(Metrics):
     levels: dict[str, WarningScore]
     floods: tuple[FloodEvent, ...]
     trade_off: dict[str, tuple[OperatingPoint, ...]]
+    false_alarms: tuple[FalseAlarm, ...] = ()
+    budgets: tuple[BudgetOption, ...] = ()
+    stress_budget: float | None = None  # the budget that the stress tests were run with
     by_row: LabelScore | None = None
     stress: dict[str, tuple[FloodStressPoint, ...]] = field(default_factory=dict)
     models: dict[str, ForecasterScore] = field(default_factory=dict)
@@ -186,6 +210,7 @@ class ClassMetrics(Metrics):
     held_out: LabelScore
     roc: dict[str, tuple[tuple[float, ...], ...]]  # the false and the true positive rates
     hazards: dict[str, HazardScore] = field(default_factory=dict)
+    hazards_without: dict[str, dict[str, HazardScore]] = field(default_factory=dict)  # by input
     stress: dict[str, tuple[LabelStressPoint, ...]] = field(default_factory=dict)
     models: dict[str, ClassifierScore] = field(default_factory=dict)
 

@@ -2,19 +2,27 @@
 
 run.json     what was learned from what, the feature definitions, alarm settings and metrics
 model.npz    the model in the compiler's form, with answers from its training library
+hindcast.npz for a warning, its held-out replay of the record, to change its budget by
 report.html
 """
 
 import json
 import shutil
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from tocsin.metrics import ClassMetrics, ForecastMetrics, TabularMetrics, TaskMetrics
+from tocsin.metrics import (
+    ClassMetrics,
+    ForecastMetrics,
+    OperatingPoint,
+    TabularMetrics,
+    TaskMetrics,
+)
 from tocsin.records.table import Source
 from tocsin_edge.base.errors import TocsinError, located
 from tocsin_edge.base.files import write_atomically
@@ -25,7 +33,7 @@ from tocsin_firmware.model import CompiledModel
 from tocsin_firmware.verification.compare import Evidence
 
 FORMAT = 2
-REPORT = "report.html"
+REPORT, HINDCAST = "report.html", "hindcast.npz"
 _INDEX, _MODEL = "run.json", "model.npz"
 
 
@@ -43,6 +51,14 @@ _METRICS: dict[Task, type[TaskMetrics]] = {
 
 
 @dataclass(frozen=True)
+class AlarmChoices:
+    """What tuning found, from which the thresholds for any false-alarm budget follow."""
+
+    alarms: tuple[ModelAlarm, ...]  # with no budget; the warning is the first
+    sweep: tuple[OperatingPoint, ...] = ()  # the warning at each threshold, on the tuning rows
+
+
+@dataclass(frozen=True)
 class Baseline:
     """The best simple rule, kept so that `evaluate` can show it beside the model."""
 
@@ -50,6 +66,7 @@ class Baseline:
     projection: Projection
     rise: Rise
     alarm: ModelAlarm
+    choices: AlarmChoices | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +83,7 @@ class ModelCard:
     target: str | None = None
     normal: str | None = None  # the class with no alarm
     rule: Baseline | None = None
+    choices: AlarmChoices | None = None
     # Those seen in training, for each categorical column. The model takes text as its place here.
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
@@ -81,6 +99,7 @@ class _Header(ModelCard):
     span: tuple[str, ...]
     versions: dict[str, str]
     seed: int
+    title: str | None = None  # the river or the survey, as the report names it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +113,7 @@ class Run(_Header):
 
 
 def files(folder: Path) -> list[Path]:
-    return [folder / name for name in (_INDEX, _MODEL, REPORT)]
+    return [folder / name for name in (_INDEX, _MODEL, REPORT, HINDCAST)]
 
 
 def check_destination(folder: Path) -> None:
@@ -105,15 +124,19 @@ def check_destination(folder: Path) -> None:
         raise TocsinError(f"{folder}: a run needs a folder of its own; name one with -o")
 
 
-def save(folder: Path, run: Run, model: ir.Model, evidence: Evidence, report: str) -> Path | None:
-    """Write the run whole or not at all. One that was there is moved to the returned path."""
+def save(
+    folder: Path, run: Run, model: ir.Model, evidence: Evidence, others: Mapping[str, bytes]
+) -> Path | None:
+    """Write the run and its other files whole or not at all. A run that was there is moved to the
+    returned path."""
     check_destination(folder)
     folder = folder.resolve()
     draft, moved = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.part"), None
     draft.mkdir(parents=True)
     try:
         storage.save(draft / _MODEL, model, evidence)
-        write_atomically(draft / REPORT, report.encode())
+        for name, content in others.items():
+            write_atomically(draft / name, content)
         write_atomically(
             draft / _INDEX, json.dumps(encode(run), indent=2, allow_nan=False).encode()
         )

@@ -4,9 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tocsin.evaluation.alarm_replay import score_alarm, sounding, threshold_sweep
-from tocsin.evaluation.classification import score_hazards
+from tocsin.evaluation.budget import alarms_within, sweep_of
 from tocsin.evaluation.flood_events import Floods, coming_peaks
+from tocsin.evaluation.hazards import score_hazards
 from tocsin.evaluation.intervals import median_interval, rate_interval, share_interval
+from tocsin.runs import AlarmChoices
 from tocsin.training.cross_validation import (
     cross_validate,
     halved_folds,
@@ -95,7 +97,9 @@ def graded_river():
 @pytest.mark.parametrize("budget", [0, 3.1, 50])
 def test_a_budget_is_spent_on_missing_the_fewest_floods(budget):
     forecast, *river = graded_river()
-    (alarm,), _ = tune_alarms(forecast, *river, AlarmTargets(false_alarms_a_year=budget), trust=16)
+    (alarm,), _ = tune_alarms(forecast, *river, AlarmTargets(), trust=16)
+    choices = AlarmChoices((alarm,), sweep_of([threshold_sweep(alarm, *river)]))
+    (alarm,) = alarms_within(choices, budget)
     allowed = [s for s in threshold_sweep(alarm, *river) if s.false_alarms_a_year <= budget]
     assert score_alarm(alarm, *river) == min(allowed, key=lambda s: (s.missed, s.false_alarms))
 

@@ -32,17 +32,21 @@ def test_the_report_shows_the_figures_and_keeps_names_as_text(task):
         assert f"<b>{score.warned} of {score.floods}</b>" in page
         assert f"Rule: <strong>{trained.metrics.rule.warned} of {score.floods}" in page
         assert "Too few floods to judge" in page
-        assert (
-            page[page.index('id="floods"') : page.index('id="trade_off"')].count("<svg")
-            == 1 + score.floods
-        )
+        assert page[page.index('id="floods"') : page.index('id="models"')].count(
+            "<svg"
+        ) == 1 + score.floods + len(trained.metrics.false_alarms)
     else:
         assert f"<b>{score.macro_f1:.3f}</b>" in page
         (hazard,) = trained.metrics.hazards.values()
         assert f"<b>{hazard.caught} of {hazard.episodes}</b>" in page
+        assert trained.metrics.hazards_without["rain_mm"].keys() == trained.metrics.hazards.keys()
+        assert ": caught</th>" in page
     assert "&lt;img src=x onerror=a()&gt;$\\frac$ 水位" in page
     skipped = ["search", "learning", "factors", "data"]
-    skipped += ["roc"] if "warn" in task else ["floods", "trade_off"]
+    if "warn" not in task:
+        skipped += ["budget", "floods", "false_alarms"]
+    else:
+        skipped += ["classes", "roc"] if score.false_alarms else ["classes", "roc", "false_alarms"]
     assert re.findall('<h2 id="(.*?)"', page) == [s.name for s in SECTIONS if s.name not in skipped]
     assert not re.search(r"\b(nan|None)\b", page)
     assert "<img" not in page

@@ -48,7 +48,7 @@ def test_each_model_warns_of_floods_that_it_has_not_seen(model):
     alarm = predicted(unseen)["alarm"].to_numpy() == 1
     assert_warns(alarm, unseen["level_m"].to_numpy() >= 3)
     # The quick way that figures are made gives what the gateway's pipeline gives.
-    assert (evaluate(Path("run"), [Path("test.csv")]).floods.alarm == alarm).all()
+    assert (evaluate(Path("run"), [Path("test.csv")]).hindcast.alarm == alarm).all()
 
 
 def test_a_warning_of_low_values():

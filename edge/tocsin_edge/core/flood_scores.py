@@ -31,6 +31,33 @@ class FloodScore:
     share_of_time_on: float
     years: float
 
+    @property
+    def pod(self) -> float | None:
+        """The probability of detection."""
+        return _share(self.warned, self.floods)
+
+    @property
+    def far(self) -> float | None:
+        """The false alarm ratio."""
+        return _share(self.false_alarms, self.warned + self.false_alarms)
+
+    @property
+    def csi(self) -> float | None:
+        """The critical success index."""
+        return _share(self.warned, self.floods + self.false_alarms)
+
+
+def _share(count: int, total: int) -> float | None:
+    return count / total if total else None
+
+
+@dataclass(frozen=True)
+class FalseSpell:
+    first: int  # its first row
+    end: int  # the row after its last
+    count: int  # of false alarms: one for each day or part of a day
+    repeated: bool  # raised once too often around a flood, and not far from any
+
 
 class FloodScorer:
     """The floods in a record, found once so that many alarms can be scored against them."""
@@ -63,13 +90,15 @@ class FloodScorer:
         return found
 
     def lead_times(self, alarm: Runs) -> list[float]:
-        """Return each flood's lead time: from the raising of its first alarm to its start."""
-        ends, found = [end for _, end in alarm], []
-        for (first, _), (start_row, _) in zip(self.times_to_warn, self.floods, strict=True):
+        """Return each flood's lead time: from the raising of its first alarm to its start. An alarm
+        that was not on in time counts from when it was next seen on, so an outage adds nothing."""
+        times, ends, found = self._times, [end for _, end in alarm], []
+        for (first, end), (start, _) in zip(self.times_to_warn, self.floods, strict=True):
             run = bisect_right(ends, first)
-            if run == len(alarm) or alarm[run][0] > start_row:
-                run -= 1
-            found.append(self._times[start_row] - self._times[alarm[run][0] if run >= 0 else 0])
+            raised = min(alarm[run][0], start) if run < len(alarm) else start
+            if first >= end:
+                raised = max(raised, first)
+            found.append(times[start] - times[raised])
         return found
 
     def median_lead_time(self, alarm: Runs) -> float | None:
@@ -78,20 +107,27 @@ class FloodScorer:
         ahead = [lead for lead, is_warned in both if is_warned]
         return median(ahead) if ahead else None
 
-    def score(self, alarm: Runs) -> FloodScore:
+    def false_spells(self, alarm: Runs) -> list[FalseSpell]:
         """A false alarm is each day of a spell far from any flood, and each needless repeat near
-        one."""
+        one. Return them in order of time."""
         times, day = self._times, NEAR_A_FLOOD * self._within
-        spells = self._grouped(self._far_from_floods(alarm), self._within)
-        false = sum(int((times[end - 1] - times[first]) // day) + 1 for first, end in spells)
+        spells = [
+            FalseSpell(first, end, int((times[end - 1] - times[first]) // day) + 1, repeated=False)
+            for first, end in self._grouped(self._far_from_floods(alarm), self._within)
+        ]
         raises = Counter[int]()
-        for first, _ in alarm:
+        for first, end in alarm:
             near = bisect_right(self._near_ends, first)
             if near < len(self.near) and self.near[near][0] <= first:
                 raises[near] += 1
-        false += sum(max(count - _RAISES_ALLOWED, 0) for count in raises.values())
+                if raises[near] > _RAISES_ALLOWED:
+                    spells.append(FalseSpell(first, end, 1, repeated=True))
+        return sorted(spells, key=lambda spell: spell.first)
+
+    def score(self, alarm: Runs) -> FloodScore:
+        false = sum(spell.count for spell in self.false_spells(alarm))
         floods, warned, years = len(self.floods), sum(self.warned(alarm)), self._years
-        share = sum(end - first for first, end in alarm) / len(times)
+        share = sum(end - first for first, end in alarm) / len(self._times)
         return FloodScore(floods, warned, floods - warned, false, false / years, share, years)
 
     def _unbroken(self, runs: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:

@@ -1,5 +1,6 @@
 """Commands that learn from records, and score them."""
 
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +22,7 @@ from tocsin.cli.options import (
     report,
 )
 from tocsin.records.options import DEFAULTS, ReadOptions
+from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.files import write_atomically
 
 Scheduler = Annotated[
@@ -98,6 +100,9 @@ def train(
     budget: Annotated[
         str | None, Option(metavar="10min", help="start no trial after this long")
     ] = None,
+    title: Annotated[
+        str | None, Option(metavar="TEXT", help="the river or survey, to head the report")
+    ] = None,
     scheduler: Scheduler = None,
     seed: Seed = 0,
     as_json: Json = False,
@@ -130,16 +135,49 @@ def train(
         search=parse_search(search, param or (), budget, trials=trials, folds=folds),
         board=board,
         rain_forecast=rain_forecast,
+        title=title,
     )
     with progress.on_terminal() as show:
         from tocsin.report.text import summarise
         from tocsin.training.train import train
 
         run, moved = train(request, output, show)
-    text = f"{summarise(run)}\nWrote {output}; see {output / 'report.html'}"
-    if moved:
-        text += f"\nThe run that was there is now {moved}"
+    text = f"{summarise(run)}\n{_wrote(output, moved)}"
     report(as_json, text, **schema.encode(run), moved_to=moved)
+
+
+def budget(
+    run: RunFolder,
+    false_alarms: Annotated[
+        float | None, Option(metavar="N", help="allow the warning this many a year")
+    ] = None,
+    reset: Annotated[bool, Option("--reset", help="go back to having no budget")] = False,
+    output: Annotated[
+        Path | None, Option("-o", "--output", help="write a new run, and leave RUN as it is")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show what each false-alarm budget gives, or set one, with no retraining."""
+    from tocsin.report.text import summarise_budgets
+    from tocsin.training.forecast.rebudget import load_warning, set_budget
+    from tocsin_edge.base import schema
+
+    if reset and false_alarms is not None:
+        raise TocsinError("--reset takes the budget away; leave out either it or --false-alarms")
+    if reset or false_alarms is not None:
+        found, moved = set_budget(run, false_alarms, output or run)
+        last = f"{_wrote(output or run, moved)}\nGateways get the change with the next bundle."
+    elif output:
+        raise TocsinError("-o writes a run with another budget; give --false-alarms N or --reset")
+    else:
+        found, moved = load_warning(run)[0], None
+        last = f"To set one: tocsin budget {shlex.quote(str(run))} --false-alarms N"
+    report(as_json, f"{summarise_budgets(found)}\n{last}", **schema.encode(found), moved_to=moved)
+
+
+def _wrote(folder: Path, moved: Path | None) -> str:
+    text = f"Wrote {folder}; see {folder / 'report.html'}"
+    return f"{text}\nThe run that was there is now {moved}" if moved else text
 
 
 @reads_records
@@ -248,4 +286,4 @@ def damage_paper(
     report(as_json, f"{summarise(found)}\nWrote {output}; see {output / PAGE}", **found)
 
 
-COMMANDS = (train, evaluate, predict, paper, damage_paper)
+COMMANDS = (train, budget, evaluate, predict, paper, damage_paper)

@@ -55,12 +55,16 @@ def hazard_alarms(
     )
 
 
-def score_alarm(alarm: ModelAlarm, floods: Floods, y_proba: Array) -> FloodScore:
-    return floods.score(sounding(alarm, floods.times, y_proba, floods.flooded))
+def score_alarm(
+    alarm: ModelAlarm, floods: Floods, y_proba: Array, lost: Array | None = None
+) -> FloodScore:
+    return floods.score(sounding(alarm, floods.times, y_proba, floods.flooded, lost))
 
 
-def threshold_sweep(alarm: ModelAlarm, floods: Floods, y_proba: Array) -> list[FloodScore]:
-    return [score_alarm(replace(alarm, probability=at), floods, y_proba) for at in THRESHOLDS]
+def threshold_sweep(
+    alarm: ModelAlarm, floods: Floods, y_proba: Array, lost: Array | None = None
+) -> list[FloodScore]:
+    return [score_alarm(replace(alarm, probability=at), floods, y_proba, lost) for at in THRESHOLDS]
 
 
 def margins(forecast: Forecast, inputs: FeatureSet, predict: Predict, measured: Array) -> Array:

@@ -1,11 +1,10 @@
-"""Scores a classifier: row by row, and by the episodes of each hazard that its alarms catch."""
+"""Scores a classifier row by row."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from sklearn import metrics as sk
 
-from tocsin.evaluation.intervals import rate_interval, share_interval
 from tocsin.evaluation.result import EXAMPLES, Evaluation
 from tocsin.evaluation.stress import StressPlan, stress_test
 from tocsin.features.labels import LabelledRows
@@ -15,13 +14,10 @@ from tocsin.metrics import (
     ClassMetrics,
     ClassScore,
     Figures,
-    HazardScore,
     LabelScore,
     LabelStressPoint,
 )
 from tocsin.progress import Progress
-from tocsin_edge.core.flood_scores import YEAR_S
-from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_firmware.floats import Array
 
 # Some of the rows, and what gives their class probabilities. In training each fold has its own.
@@ -30,7 +26,6 @@ Part = tuple[Array, Callable[[Array], Array]]
 _BIN_EDGES = (0.02, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
 _ROC_POINTS = 60
 _MIN_PROBABILITY = 1e-4
-_LONGEST_GAP = 6  # in steps; a longer one is no time on watch
 
 
 def score_labels(classes: Sequence[str], y_true: Array, y_proba: Array) -> LabelScore:
@@ -117,27 +112,3 @@ def evaluate_classifier(
     each = [subsample(present, EXAMPLES // len(classes)) for _, present in by_class.values()]
     examples = source.complete(measured[np.concatenate(each)])
     return Evaluation(metrics, examples, source.timeline.channels)
-
-
-def score_hazards(
-    spec: ModelSpec, times: Array, codes: Array, alarms: Sequence[Array]
-) -> dict[str, HazardScore]:
-    """Score each alarm. An episode is a run of rows with the hazard's label. It is caught if the
-    alarm is on during it, and an alarm is false if it meets no episode."""
-    step, found = spec.inputs.step, {}
-    years = float(np.minimum(np.diff(times), _LONGEST_GAP * step).sum() + step) / YEAR_S
-    for settings, on in zip(spec.alarms, alarms, strict=True):
-        present = codes == spec.classes.index(settings.label)
-        (episodes, caught), (raised, true) = _runs(present, on), _runs(on, present)
-        intervals = {
-            "share_caught": share_interval(caught, episodes),
-            "false_alarms_a_year": rate_interval(raised - true, years),
-        }
-        found[settings.name] = HazardScore(episodes, caught, (raised - true) / years, intervals)
-    return found
-
-
-def _runs(flags: Array, others: Array) -> tuple[int, int]:
-    """Count the runs in `flags`, and those of them that meet `others`."""
-    run = np.cumsum(np.diff(flags, prepend=False) & flags)
-    return int(run[-1]), len(np.unique(run[flags & others]))

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from tocsin import runs
-from tocsin.evaluation.alarm_replay import hazard_alarms, learning_parts, rule_rise
-from tocsin.evaluation.classification import evaluate_classifier, score_hazards
+from tocsin.evaluation.alarm_replay import Predict, learning_parts, rule_rise
+from tocsin.evaluation.classification import evaluate_classifier
 from tocsin.evaluation.forecast import Forecaster, evaluate_forecast
+from tocsin.evaluation.hazards import evaluate_hazards
 from tocsin.evaluation.predict import read_for, source_for
 from tocsin.evaluation.result import EvaluatedRun, Evaluation
 from tocsin.evaluation.stress import FULL, NO_STRESS, QUICK_TABULAR, StressPlan
@@ -22,9 +23,10 @@ from tocsin.parallel import on_cluster
 from tocsin.progress import Progress, silent
 from tocsin.records.options import DEFAULTS, ReadOptions
 from tocsin.records.table import Table
-from tocsin.runs import Run, Task
+from tocsin.runs import AlarmChoices, Run, Task
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.base.times import parse_time
+from tocsin_edge.base.times import format_time, parse_time
+from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_firmware.floats import Array
 from tocsin_firmware.model import CompiledModel
 
@@ -46,8 +48,11 @@ def evaluate(
         found = evaluator(run, model, table, source, FULL if stress else NO_STRESS, progress)
     found = found.updated(caution=_caution(run, table, source.timeline.times))
     metrics = found.with_importance(model, run.features)
-    method = f"The run was judged, as it is, on {', '.join(s.name for s in table.sources)}."
-    return EvaluatedRun(replace(run, metrics=metrics, method=method), model, found.floods)
+    names = tuple(each.name for each in table.sources)
+    method = f"The run was judged, as it is, on {', '.join(names)}."
+    span = tuple(map(format_time, source.timeline.times[[0, -1]].tolist())) if times else ()
+    run = replace(run, metrics=metrics, method=method)
+    return EvaluatedRun(run, model, folder, found.hindcast, names, span)
 
 
 def _forecast(
@@ -70,12 +75,14 @@ def _forecast(
     by_rule = replace(
         spec, alarms=(rule.alarm,), forecast=replace(spec.forecast, rise=rule.rise, bands=None)
     )
-    simple = Forecaster([(every, by_rule, partial(rule_rise, rule.projection))])
-    parts = [(every, spec, predict)]
+    rule_choices = rule.choices or AlarmChoices(by_rule.alarms)
+    simple = Forecaster([(every, by_rule, partial(rule_rise, rule.projection))], rule_choices)
+    parts: list[tuple[Array, ModelSpec, Predict]] = [(every, spec, predict)]
     if spec.forecast.experience:
         parts = learning_parts(spec, predict, source.timeline.times, measured)
-    ours = Forecaster(parts)
-    return evaluate_forecast(source, every, measured, ours, simple, plan, show)
+    ours = Forecaster(parts, run.choices or AlarmChoices(spec.alarms))
+    budget = run.metrics.false_alarm_budget
+    return evaluate_forecast(source, every, measured, ours, simple, plan, show, budget)
 
 
 def _classifier(
@@ -103,9 +110,8 @@ def _classifier(
     found = evaluate_classifier(data, parts, plan, show)
     if not run.spec:
         return found
-    y_proba = model.predict_proba(source.complete(data.measured))
-    on = hazard_alarms(run.spec.alarms, run.classes, data.times, y_proba)
-    return found.updated(hazards=score_hazards(run.spec, data.times, data.codes, list(on.T)))
+    hazards = evaluate_hazards(run.spec, data, parts, [run.spec.alarms])
+    return found.updated(**vars(hazards))
 
 
 def _caution(run: Run, table: Table, times: Array) -> str | None:

@@ -1,11 +1,10 @@
 """The floods in a record of arrays, and the scores of alarms against them."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from tocsin_edge.core.flood_scores import NEAR_A_FLOOD, FloodScore, FloodScorer, Runs
+from tocsin_edge.core.flood_scores import NEAR_A_FLOOD, FalseSpell, FloodScore, FloodScorer, Runs
 from tocsin_edge.core.portable.spec import Forecast
 from tocsin_firmware.floats import Array
 
@@ -42,19 +41,11 @@ class Floods:
         """Return each flood's lead time: from the raising of its first alarm to its start."""
         return self._scorer.lead_times(_runs(alarm))
 
+    def false_spells(self, alarm: Array) -> list[FalseSpell]:
+        return self._scorer.false_spells(_runs(alarm))
+
     def score(self, alarm: Array) -> FloodScore:
         return self._scorer.score(_runs(alarm))
-
-
-@dataclass(frozen=True, eq=False)
-class FloodView:
-    """What hydrographs are drawn from."""
-
-    forecast: Forecast
-    floods: Floods
-    values: Array
-    alarm: Array
-    rule_alarm: Array
 
 
 def coming_peaks(forecast: Forecast, times: Array, values: Array, at: Array) -> Array:

@@ -2,36 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from tocsin.evaluation.alarm_replay import (
-    THRESHOLDS,
     Predict,
     for_limit,
     forecast_probabilities,
     sounding,
     threshold_sweep,
 )
-from tocsin.evaluation.classification import calibration, score_labels
-from tocsin.evaluation.flood_events import Floods, FloodView, coming_peaks
-from tocsin.evaluation.intervals import median_interval, rate_interval, share_interval
+from tocsin.evaluation.budget import alarms_within, sweep_of
+from tocsin.evaluation.classification import calibration
+from tocsin.evaluation.flood_events import Floods, coming_peaks
+from tocsin.evaluation.hindcast import Hindcast, Replay, Series
 from tocsin.evaluation.result import EXAMPLES, Evaluation
 from tocsin.evaluation.stress import StressPlan, stress_test
-from tocsin.features.matrix import among, subsample
+from tocsin.evaluation.warning_scores import score_warning, undecided_rows, with_warning_scores
+from tocsin.features.matrix import among, complete, subsample
 from tocsin.features.sources import FeatureSource
 from tocsin.metrics import (
     Figures,
-    FloodEvent,
     FloodStressPoint,
     ForecastMetrics,
-    OperatingPoint,
-    WarningScore,
 )
 from tocsin.progress import Progress
 from tocsin.records.timeline import Timeline
-from tocsin_edge.base.times import format_time
+from tocsin.runs import AlarmChoices
+from tocsin_edge.core.outlook import percentiles
 from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.portable.features import FeatureSet, Op
 from tocsin_edge.core.portable.spec import Forecast, ModelSpec
 from tocsin_firmware.floats import Array
 
@@ -43,6 +44,7 @@ class Forecaster:
     """Each part is some of the rows, with the model and the settings that answer for them."""
 
     parts: Sequence[tuple[Array, ModelSpec, Predict]]
+    choices: AlarmChoices | None = None  # a finished run's; None while the parts are held out
 
     @property
     def spec(self) -> ModelSpec:
@@ -56,21 +58,53 @@ class Forecaster:
                 found[part & chosen] = forecast_probabilities(spec, predict, measured[part[chosen]])
         return found
 
-    def alarm(
-        self,
-        times: Array,
-        probabilities: Array,
-        holds: Array,
-        level: int = 0,
-        lost: Array | None = None,
-    ) -> Array:
+    def alarm(self, times: Array, probabilities: Array, holds: Array) -> Array:
         on = np.zeros(len(times), bool)
-        lost = np.isnan(probabilities) if lost is None else lost
         for part, spec, _ in self.parts:
-            on[part] = sounding(
-                spec.alarms[level], times[part], probabilities[part], holds[part], lost[part]
-            )
+            on[part] = sounding(spec.alarms[0], times[part], probabilities[part], holds[part])
         return on
+
+    def replay(self, times: Array, measured: Array) -> Replay:
+        """While the parts are held out, a budget's threshold for each comes from the others."""
+        forecast = self.spec.forecast
+        assert forecast
+        every = np.ones(len(times), bool)
+        y_proba, others = self.probabilities(measured, every), []
+        for level, alarm in enumerate(self.spec.alarms):
+            if alarm.label != self.spec.alarms[0].label:
+                alone = Forecaster(
+                    [(r, for_limit(s, s.alarms[level]), p) for r, s, p in self.parts]
+                )
+                others.append(alone.probabilities(measured, every))
+        holds, lost, scores = forecast.condition.holds(measured[:, 0]), np.isnan(measured[:, 0]), []
+        for part, spec, _ in self.parts:
+            floods = Floods(times[part], holds[part], forecast.within)
+            scores.append(threshold_sweep(spec.alarms[0], floods, y_proba[part], lost[part]))
+        choices = tuple(
+            self.choices or AlarmChoices(spec.alarms, sweep_of(scores[:at] + scores[at + 1 :]))
+            for at, (_, spec, _) in enumerate(self.parts)
+        )
+        blocks = np.argmax([part for part, _, _ in self.parts], axis=0).astype(np.int8)
+        return Replay(np.array([y_proba, *others]), blocks, choices, sweep_of(scores))
+
+    def within(self, replay: Replay, budget: float | None) -> Self:
+        """Return this forecaster with the thresholds that its replay has for a budget."""
+        parts = [
+            (part, replace(spec, alarms=alarms_within(choices, budget)), predict)
+            for (part, spec, predict), choices in zip(self.parts, replay.choices, strict=True)
+        ]
+        return replace(self, parts=parts)
+
+    def band(self, measured: Array) -> tuple[float | None, Array]:
+        """Return the middle one of the times ahead, and each row's percentiles for that time."""
+        ahead, found = None, np.full((len(measured), 3), np.nan, np.float32)
+        for part, spec, predict in self.parts:
+            if spec.forecast and (bands := spec.forecast.bands):
+                at, rows = len(bands.aheads) // 2, measured[part]
+                outputs = np.asarray(predict(complete(spec.inputs, rows)), np.float64)
+                band = percentiles(bands, list(rows.T), list(outputs.T), np)[at]
+                ahead, found[part] = bands.aheads[at], np.column_stack(band)
+        return ahead, found
 
 
 def peaks_ahead(
@@ -91,20 +125,13 @@ def evaluate_forecast(
     rule: Forecaster,
     plan: StressPlan,
     progress: Progress,
+    budget: float | None = None,
 ) -> Evaluation[ForecastMetrics]:
-    forecast, times, values = model.spec.forecast, source.timeline.times[wanted], measured[:, 0]
-    assert forecast
+    hindcast = _hindcast(source, wanted, measured, model, rule, budget)
+    model, rule = model.within(hindcast.model, budget), rule.within(hindcast.rule, budget)
+    forecast, floods, times = hindcast.forecast, hindcast.floods, hindcast.series.times
     condition, every = forecast.condition, np.ones(len(times), bool)
-    floods = Floods(times, condition.holds(values), forecast.within)
-    y_proba, by_rule = model.probabilities(measured, every), rule.probabilities(measured, every)
-    levels = {
-        alarm.name: model.alarm(times, y_proba, floods.flooded, level, np.isnan(values))
-        for level, alarm in enumerate(model.spec.alarms)
-        if model.spec.limit(alarm) == condition.limit
-    }
-    alarm, rule_alarm = next(iter(levels.values())), rule.alarm(times, by_rule, floods.flooded)
-    peaks = peaks_ahead(forecast, source.kinds[condition.channel], source.timeline, times, values)
-    comes, undecided = condition.holds(peaks), ~np.isnan(peaks + y_proba) & ~floods.flooded
+    y_proba, by_rule = hindcast.model.probabilities, hindcast.rule.probabilities
 
     busy = _busy(floods, forecast, [(model, y_proba), (rule, by_rule)])
     calm = plan.sample(*measured.shape) & ~busy
@@ -126,55 +153,63 @@ def evaluate_forecast(
     stressed = stress_test(
         source, among(wanted, sampled), measured[sampled], scorer, FloodStressPoint, plan, progress
     )
+    score = score_warning(floods, hindcast.alarm)
     metrics = ForecastMetrics(
-        held_out=_with_uncertainty(floods, alarm),
-        rule=_with_uncertainty(floods, rule_alarm),
-        levels={name: _with_uncertainty(floods, on) for name, on in levels.items()}
-        | _other_limits(model, times, measured),
-        floods=_each_flood(floods, condition.sign, values, alarm, rule_alarm),
-        trade_off={
-            "model": _trade_off(model.spec, floods, y_proba),
-            "rule": _trade_off(rule.spec, floods, by_rule),
-        },
+        held_out=score,
+        rule=score,
+        levels={},
+        floods=(),
+        trade_off={"model": hindcast.model.sweep, "rule": hindcast.rule.sweep},
+        stress_budget=budget,
         **vars(stressed),
     )
+    metrics = with_warning_scores(metrics, hindcast)
+    undecided, y_true = undecided_rows(hindcast)
     if undecided.any():
-        y_true, on = comes[undecided].astype(int), np.column_stack([~alarm, alarm])[undecided]
-        metrics = replace(
-            metrics,
-            by_row=score_labels(("no flood", "flood coming"), y_true, on),
-            calibration={"flood coming": calibration(y_proba[undecided], y_true)},
-        )
+        bins = calibration(y_proba[undecided], y_true)
+        metrics = replace(metrics, calibration={"flood coming": bins})
     examples = np.concatenate([subsample(busy, EXAMPLES), subsample(every, EXAMPLES // 10)])
-    view = FloodView(forecast, floods, values, alarm, rule_alarm)
-    return Evaluation(metrics, source.complete(measured[examples]), source.timeline.channels, view)
+    rows = source.complete(measured[examples])
+    return Evaluation(metrics, rows, source.timeline.channels, hindcast)
 
 
-def _other_limits(model: Forecaster, times: Array, measured: Array) -> dict[str, WarningScore]:
-    """Score each alarm that has a limit of its own against the floods that reach that limit."""
-    scores, values = {}, measured[:, 0]
-    for level, alarm in enumerate(model.spec.alarms):
-        if model.spec.limit(alarm) != model.spec.limit(model.spec.alarms[0]):
-            alone = Forecaster([(r, for_limit(s, s.alarms[level]), p) for r, s, p in model.parts])
-            forecast = alone.spec.forecast
-            assert forecast
-            floods = Floods(times, forecast.condition.holds(values), forecast.within)
-            y_proba = alone.probabilities(measured, np.ones(len(times), bool))
-            on = alone.alarm(times, y_proba, floods.flooded, lost=np.isnan(values))
-            scores[alarm.name] = _with_uncertainty(floods, on)
-    return scores
+def _hindcast(
+    source: FeatureSource,
+    wanted: Array,
+    measured: Array,
+    model: Forecaster,
+    rule: Forecaster,
+    budget: float | None,
+) -> Hindcast:
+    forecast, timeline = model.spec.forecast, source.timeline
+    assert forecast
+    watched, times, values = forecast.condition.channel, timeline.times[wanted], measured[:, 0]
+    readings_so_far = np.cumsum(~np.isnan(timeline.channels[watched]))[wanted]
+    rain_channels, rain = _rain(model.spec.inputs, measured)
+    band_ahead, band = model.band(measured)
+    series = Series(
+        times=times,
+        values=values,
+        fresh=np.diff(readings_so_far, prepend=0) > 0,
+        peaks=peaks_ahead(forecast, source.kinds[watched], timeline, times, values),
+        rain=rain,
+        band=band,
+    )
+    ours, rules = model.replay(times, measured), rule.replay(times, measured)
+    return Hindcast(forecast, series, ours, rules, budget, rain_channels, band_ahead)
 
 
-def _with_uncertainty(floods: Floods, alarm: Array) -> WarningScore:
-    score = floods.score(alarm)
-    ahead = np.array(floods.warning_times(alarm))[floods.warned(alarm)]
-    intervals = {
-        "share_warned": share_interval(score.warned, score.floods),
-        "false_alarms_a_year": rate_interval(score.false_alarms, score.years),
-        "median_warning_s": median_interval(ahead),
+def _rain(inputs: FeatureSet, measured: Array) -> tuple[tuple[str, ...], Array]:
+    """Return the rain gauges that share the first one's unit, and their mean in each step."""
+    gauges = [each for each in inputs.channels[1:] if each.kind is ChannelKind.INCREMENT]
+    alike = {each.name for each in gauges if each.unit == gauges[0].unit}
+    columns = {
+        feature.channel: at
+        for at, feature in enumerate(inputs.measured)
+        if feature.channel in alike and (feature.op, feature.window) == (Op.TOTAL, inputs.step)
     }
-    median = float(np.median(ahead)) if len(ahead) else None
-    return WarningScore(**vars(score), median_warning_s=median, intervals=intervals)
+    known = np.ma.masked_invalid(measured[:, list(columns.values())])
+    return tuple(columns), np.ma.filled(known.mean(axis=1), np.nan).astype(np.float32)
 
 
 def _busy(
@@ -185,18 +220,3 @@ def _busy(
     marked, times = floods.times[np.logical_or.reduce(close)], floods.times
     until = marked.searchsorted(times + forecast.within, "right")
     return np.asarray(until > marked.searchsorted(times - forecast.within))
-
-
-def _each_flood(
-    floods: Floods, sign: float, values: Array, alarm: Array, rule_alarm: Array
-) -> tuple[FloodEvent, ...]:
-    starts = map(format_time, floods.starts.tolist())
-    peaks = [sign * float(np.max(sign * values[rows])) for rows in floods.rows]
-    ours = (floods.warned(alarm).tolist(), floods.warning_times(alarm))
-    rules = (floods.warned(rule_alarm).tolist(), floods.warning_times(rule_alarm))
-    return tuple(map(FloodEvent, starts, peaks, *ours, *rules))
-
-
-def _trade_off(spec: ModelSpec, floods: Floods, y_proba: Array) -> tuple[OperatingPoint, ...]:
-    scores = zip(THRESHOLDS, threshold_sweep(spec.alarms[0], floods, y_proba), strict=True)
-    return tuple(OperatingPoint(at, each.missed, each.false_alarms_a_year) for at, each in scores)

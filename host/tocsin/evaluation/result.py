@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from tocsin.evaluation.flood_events import FloodView
+from tocsin.evaluation.hindcast import Hindcast
 from tocsin.metrics import Correlations, Figures, TaskMetrics
 from tocsin.runs import Run
 from tocsin_firmware.floats import Array
@@ -26,7 +27,10 @@ class EvaluatedRun:
 
     run: Run
     model: CompiledModel
-    floods: FloodView | None = None
+    folder: Path
+    hindcast: Hindcast | None = None
+    judged_on: tuple[str, ...] = ()  # the other record's files
+    span: tuple[str, ...] = ()  # and its first and last times
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,7 @@ class Evaluation(Generic[M]):
     metrics: M
     examples: Array  # the model's rows, with the rare cases well represented
     columns: Mapping[str, Array]  # to correlate
-    floods: FloodView | None = None
+    hindcast: Hindcast | None = None
 
     def updated(self, **fields: Any) -> Self:
         """Return a copy with these fields of the metrics replaced."""

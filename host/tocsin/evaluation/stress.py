@@ -19,7 +19,7 @@ from tocsin_firmware.floats import Array
 Point = TypeVar("Point", bound=StressPoint)
 
 _WORTH_PROCESSES = 50_000_000  # values to compute
-_MAX_SENSORS = 40
+MAX_SENSORS = 40
 _STRETCHES = 12
 
 
@@ -63,7 +63,7 @@ def stress_test(
     """Apply `scorer` to the measured rows at the `wanted` moments: `clean`, and with each fault."""
     intact, owners, names = scorer(clean), np.array(source.owners), source.timeline.channels
     without = {}
-    if len(names) <= _MAX_SENSORS:
+    if len(names) <= MAX_SENSORS:
         without = {name: scorer(np.where(owners == name, np.nan, clean)) for name in names}
     timed = source.memory is not None
     scenarios = [name for name, each in SCENARIOS.items() if timed or not each.needs_time]

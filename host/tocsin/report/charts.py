@@ -4,54 +4,34 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tocsin.evaluation.flood_events import FloodView
 from tocsin.features.faults import SCENARIOS
 from tocsin.metrics import (
     Accuracies,
     ClassMetrics,
-    FloodEvent,
-    FloodScore,
     ForecastMetrics,
     LearningPoint,
     Metrics,
-    OperatingPoint,
     TaskMetrics,
 )
 from tocsin.report import plots
 from tocsin.report.plots import Line
 from tocsin.runs import Run, Task
 
-_MAX_HYDROGRAPHS = 60
 _MAX_CLASSES = 6
 _DIAGONAL = Line("", [0, 1], [0, 1], colour=None)
 _FOR_TABLES = {"failure": "Blank cells", "noise": "Mismeasurement"}
 
 
-def hydrographs(floods: Sequence[FloodEvent], view: FloodView) -> list[tuple[FloodEvent, str]]:
-    """Draw the floods in order of time. Of too many, keep those missed and then the largest."""
-    within, sign = view.forecast.within, view.forecast.condition.sign
-    ranked = sorted(range(len(floods)), key=lambda at: (floods[at].warned, -sign * floods[at].peak))
-    shown = sorted(ranked[:_MAX_HYDROGRAPHS])
-    charts = plots.around_floods(view, view.floods.starts[shown].tolist(), 3 * within, 4 * within)
-    return [(floods[at], svg) for at, svg in zip(shown, charts, strict=True)]
-
-
-def trade_off(metrics: ForecastMetrics) -> str:
-    def line(title: str, points: Sequence[OperatingPoint], score: FloodScore, colour: int) -> Line:
-        rates, missed = [p.false_alarms_a_year for p in points], [p.missed for p in points]
-        return Line(title, rates, missed, colour, marks=[(score.false_alarms_a_year, score.missed)])
-
-    lines = [
-        line("This run", metrics.trade_off["model"], metrics.held_out, 0),
-        line("Rule", metrics.trade_off["rule"], metrics.rule, 1),
-    ]
-    widest = max(3 * max(each.marks[0][0] for each in lines), 6.0)
-    return plots.lines(lines, "False alarms a year", "Floods missed", right=widest, counts=True)
-
-
 def calibration(metrics: Metrics) -> str:
+    named = len(metrics.calibration) > 1
     lines = [
-        Line(label, [b.said for b in bins], [b.happened for b in bins], colour=at, dots=True)
+        Line(
+            label if named else "",
+            [b.said for b in bins],
+            [b.happened for b in bins],
+            colour=at,
+            dots=True,
+        )
         for at, (label, bins) in enumerate(metrics.calibration.items())
     ][:_MAX_CLASSES]
     return plots.lines([_DIAGONAL, *lines], "Probability given", "Share that came true")
@@ -85,15 +65,18 @@ def _accuracy_curves(x: Sequence[float], pairs: Accuracies, label: str) -> str:
 
 
 def stress(run: Run) -> Iterator[str]:
-    metrics, who, figures = run.metrics, {"": ""}, {"macro_f1": "Macro-F1"}
-    if run.task is Task.FORECAST:
+    metrics, who, figures = run.metrics, {"": ""}, {"macro_f1": ("Macro-F1", 1.0)}
+    if isinstance(metrics, ForecastMetrics):
         who = {"": "This run", "rule_": "Rule"}
-        figures = {"warned": "Floods warned", "false_alarms_a_year": "False alarms a year"}
+        figures = {
+            "warned": (f"Warned of, out of {metrics.held_out.floods}", 1.0),
+            "false_alarms_a_year": ("False alarms, in all", metrics.held_out.years),
+        }
     titles = _FOR_TABLES if run.task is Task.TABULAR else {}
-    for figure, label in figures.items():
+    for figure, (label, factor) in figures.items():
         panels = {
             titles.get(name, SCENARIOS[name].title): [
-                stress_line(title, metrics, name, prefix + figure, at)
+                stress_line(title, metrics, name, prefix + figure, at, factor)
                 for at, (prefix, title) in enumerate(who.items())
             ]
             for name in metrics.stress
@@ -101,9 +84,12 @@ def stress(run: Run) -> Iterator[str]:
         yield plots.panels(panels, label, alike=figure != "false_alarms_a_year")
 
 
-def stress_line(title: str, metrics: TaskMetrics, scenario: str, figure: str, colour: int) -> Line:
+def stress_line(
+    title: str, metrics: TaskMetrics, scenario: str, figure: str, colour: int, factor: float = 1.0
+) -> Line:
     points = metrics.stress[scenario]
-    seeds = [[metrics.intact[figure]], *([seed[figure] for seed in p.seeds] for p in points)]
+    trials = [[metrics.intact], *(point.seeds for point in points)]
+    seeds = [[factor * seed[figure] for seed in each] for each in trials]
     severities = [0.0, *(100 * point.severity for point in points)]
     band = (list(map(min, seeds)), list(map(max, seeds)))
     return Line(title, severities, [float(np.mean(each)) for each in seeds], colour, True, band)

@@ -1,7 +1,10 @@
 """Puts a report together. A new section is a template and one line in `SECTIONS`."""
 
-from dataclasses import dataclass
+import shlex
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -10,10 +13,9 @@ from tocsin.evaluation import model_cost
 from tocsin.evaluation.intervals import CONFIDENCE
 from tocsin.evaluation.result import EvaluatedRun
 from tocsin.features.faults import SCENARIOS
-from tocsin.report import charts, plots
-from tocsin.report.text import cautions, headline
-from tocsin.runs import Task
-from tocsin_edge.base.times import format_duration
+from tocsin.report import charts, hydrographs, plots, wording
+from tocsin.report.text import cautions, headline, years_judged
+from tocsin.runs import HINDCAST, REPORT, Task
 from tocsin_edge.core.flood_scores import NEAR_A_FLOOD, SHORTEST_WARNING
 
 
@@ -22,15 +24,17 @@ class Section:
     name: str  # of its template in templates/sections
     title: str
     needs: str  # it is shown when this field of the metrics holds something
+    tasks: tuple[Task, ...] = tuple(Task)
 
 
 SECTIONS = (
-    Section("floods", "Each flood", "levels"),
-    Section("trade_off", "Misses against false alarms", "trade_off"),
+    Section("budget", "Choosing a false-alarm budget", "budgets"),
+    Section("floods", "Each {event}", "levels"),
+    Section("false_alarms", "Each false alarm", "false_alarms"),
     Section("models", "Models compared", "models"),
     Section("search", "The search", "search"),
     Section("calibration", "Calibration", "calibration"),
-    Section("classes", "Each class", "calibration"),
+    Section("classes", "Each class", "calibration", (Task.CLASSIFY, Task.TABULAR)),
     Section("roc", "ROC curves", "roc"),
     Section("learning", "Learning curves", "learning_curve"),
     Section("stress", "Under stress", "stress"),
@@ -41,6 +45,15 @@ SECTIONS = (
     Section("correlations", "Correlations", "correlations"),
     Section("deployment", "Deployment", "held_out"),
     Section("origin", "Origin", "held_out"),
+)
+_FILTERS = (
+    wording.counted,
+    wording.duration,
+    wording.fixed,
+    wording.moment,
+    wording.percent,
+    wording.reading,
+    wording.record_length,
 )
 
 
@@ -53,22 +66,48 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"duration": _duration, "percent": _percent, "fixed": _fixed}
+    environment.filters |= {each.__name__: each for each in _FILTERS}
     environment.globals |= {"scenarios": SCENARIOS, "charts": charts, "plots": plots}
+    environment.globals["hydrographs"] = hydrographs
     return environment
 
 
+def report_files(evaluated: EvaluatedRun) -> dict[str, bytes]:
+    """Return a run's report, and the hindcast that it can be made from again."""
+    files = {REPORT: render_report(evaluated).encode()}
+    if evaluated.hindcast:
+        files[HINDCAST] = evaluated.hindcast.to_bytes()
+    return files
+
+
 def render_report(evaluated: EvaluatedRun) -> str:
-    run = evaluated.run
+    run, terms = evaluated.run, wording.terms_for(evaluated.run)
+    records = evaluated.judged_on or [source.name for source in run.data]
+    years = years_judged(run.metrics)
     return render(
         "report",
-        **vars(evaluated),
+        run=run,
+        model=evaluated.model,
+        hindcast=evaluated.hindcast,
         metrics=run.metrics,
+        title=run.title or ", ".join(Path(name).stem for name in records),
+        records=records,
+        judged_elsewhere=bool(evaluated.judged_on),
+        span=evaluated.span or run.span,
+        today=datetime.now(UTC).date(),
+        folder=shlex.quote(evaluated.folder.resolve().name),
+        terms=terms,
+        years=years,
+        yearly=years is not None and years >= wording.MIN_YEARS,
         forecast=run.spec and run.spec.forecast,
         tabular=run.task is Task.TABULAR,
-        sections=[each for each in SECTIONS if getattr(run.metrics, each.needs, None)],
+        sections=[
+            replace(each, title=each.title.format(event=terms.event))
+            for each in SECTIONS
+            if run.task in each.tasks and getattr(run.metrics, each.needs, None)
+        ],
         headline=headline(run),
-        cautions=cautions(run.metrics),
+        cautions=cautions(run),
         cost=model_cost,
         shortest=run.within * SHORTEST_WARNING,
         near=run.within * NEAR_A_FLOOD,
@@ -78,17 +117,3 @@ def render_report(evaluated: EvaluatedRun) -> str:
 
 def render(name: str, **context: Any) -> str:
     return _templates().get_template(f"{name}.html").render(context)
-
-
-def _percent(share: float, digits: int = 0) -> str:
-    return f"{share:.{digits}%}"
-
-
-def _fixed(number: float | None, digits: int = 3) -> str:
-    return "\u2013" if number is None else f"{number:,.{digits}f}"
-
-
-def _duration(seconds: float) -> str:
-    if seconds > 3600 and seconds % 3600:
-        return f"{round(seconds / 3600, 1):g}h"
-    return format_duration(round(seconds))

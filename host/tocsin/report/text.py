@@ -12,11 +12,19 @@ from tocsin.metrics import (
     ForecastMetrics,
     Gaps,
     LabelStressPoint,
-    Metrics,
     TabularMetrics,
+    TaskMetrics,
+)
+from tocsin.report.wording import (
+    MIN_YEARS,
+    counted,
+    duration,
+    false_alarms_in,
+    fixed,
+    record_length,
+    terms_for,
 )
 from tocsin.runs import Run, Task
-from tocsin_edge.base.times import format_duration
 from tocsin_edge.core.flood_scores import SHORTEST_WARNING
 from tocsin_edge.core.portable.channels import ChannelKind
 
@@ -31,26 +39,30 @@ def headline(run: Run) -> str:
             f"Macro-F1 {metrics.held_out.macro_f1:.3f}, accuracy {metrics.held_out.accuracy:.3f}."
         )
     score, rule = metrics.held_out, metrics.rule
-    ahead = format_duration(round(run.within * SHORTEST_WARNING))
     return (
-        f"Warned of {score.warned} of {score.floods} floods {ahead} or more ahead, with "
-        f"{score.false_alarms_a_year:.1f} false alarms a year. The best simple rule warned of "
-        f"{rule.warned}, with {rule.false_alarms_a_year:.1f}."
+        f"Warned of {score.warned} of {counted(score.floods, terms_for(run).event)} "
+        f"{duration(run.within * SHORTEST_WARNING)} or more ahead, with "
+        f"{false_alarms_in(score.false_alarms, score.years)}. The best simple rule warned of "
+        f"{rule.warned}, with {counted(rule.false_alarms, 'false alarm')}."
     )
 
 
-def cautions(metrics: Metrics) -> Iterator[str]:
+def cautions(run: Run) -> Iterator[str]:
     """Yield the reasons not to take the headline at its word."""
+    metrics = run.metrics
     if metrics.caution:
         yield metrics.caution
+    if (years := years_judged(metrics)) is not None and years < MIN_YEARS:
+        yield f"The record covers {record_length(years)}, which is too short for a yearly rate."
     if isinstance(metrics, ForecastMetrics):
         score, budget = metrics.held_out, metrics.false_alarm_budget
         if score.floods < MIN_FLOODS:
             yield (
-                f"Too few floods to judge: {score.floods}, where it takes {MIN_FLOODS} or more. "
-                "Treat these figures as a rough guide, and use a longer record if there is one."
+                f"Too few {terms_for(run).events} to judge: {score.floods}, where it takes "
+                f"{MIN_FLOODS} or more. Treat these figures as a rough guide, and use a longer "
+                "record if there is one."
             )
-        if budget is not None and score.false_alarms_a_year > budget:
+        if budget is not None and round(score.false_alarms_a_year, 1) > budget:
             yield f"The held-out warning went over its budget of {budget:g} false alarms a year."
     if isinstance(metrics, TabularMetrics):
         if metrics.too_large:
@@ -60,6 +72,13 @@ def cautions(metrics: Metrics) -> Iterator[str]:
                 f"The search ran out of time after {len(search.trials)} of {search.planned} "
                 "trials. The same command goes on from there."
             )
+
+
+def years_judged(metrics: TaskMetrics) -> float | None:
+    """Return the time over which alarms were scored; None if the run has none."""
+    if isinstance(metrics, ForecastMetrics):
+        return metrics.held_out.years
+    return next((hazard.years for hazard in metrics.hazards.values()), None)
 
 
 def summarise(run: Run) -> str:
@@ -93,16 +112,37 @@ def summarise_evaluation(run: Run) -> str:
         lines += describe_gaps(run.metrics.gaps)
     curves: Mapping[str, Sequence[LabelStressPoint | FloodStressPoint]] = run.metrics.stress
     if curves:
-        what = (
-            "Floods warned, and false alarms a year," if run.task is Task.FORECAST else "Macro-F1"
-        )
+        what, years = "Macro-F1", years_judged(run.metrics) or 0.0
+        if run.task is Task.FORECAST:
+            events = terms_for(run).events.capitalize()
+            what = f"{events} warned of, and false alarms in {record_length(years)},"
         points = next(iter(curves.values()))
         lines.append(f"\n{what} at each severity (the mean of {len(points[0].seeds)} seeds)")
         lines.append(" " * 18 + "".join(f"{point.severity:>13.0%}" for point in points))
         for name, points in curves.items():
-            cells = "".join(f"{_cell(point):>13}" for point in points)
+            cells = "".join(f"{_cell(point, years):>13}" for point in points)
             lines.append(f"  {SCENARIOS[name].title:16}{cells}")
     return "\n".join(lines)
+
+
+def summarise_budgets(run: Run) -> str:
+    metrics = run.metrics
+    assert isinstance(metrics, ForecastMetrics)
+    rows = [("Budget a year", "Warned of", "False alarms", "A year", "Lead time", "")]
+    for option in metrics.budgets:
+        score = option.score
+        rows.append(
+            (
+                "default" if option.budget is None else f"{option.budget:g}",
+                f"{score.warned} of {score.floods}",
+                str(score.false_alarms),
+                fixed(score.false_alarms_a_year if score.years >= MIN_YEARS else None, 1),
+                duration(score.median_warning_s),
+                "<- set" if option.budget == metrics.false_alarm_budget else "",
+            )
+        )
+    lines = ["{:>13}{:>12}{:>14}{:>8}{:>11}  {}".format(*row).rstrip() for row in rows]
+    return "\n".join([*lines, f"Held out: {_overview(run)}"])
 
 
 def describe_gaps(gaps: Gaps) -> list[str]:
@@ -117,7 +157,7 @@ def _overview(run: Run) -> str:
     lines = [headline(run)]
     if isinstance(run.metrics, ForecastMetrics) and len(run.metrics.levels) > 1:
         lines += [f"  {name:9}  {_brief(score)}" for name, score in run.metrics.levels.items()]
-    return "\n".join([*lines, *cautions(run.metrics)])
+    return "\n".join([*lines, *cautions(run)])
 
 
 def _brief(score: ClassifierScore | FloodScore) -> str:
@@ -130,7 +170,7 @@ def _brief(score: ClassifierScore | FloodScore) -> str:
     return text
 
 
-def _cell(point: LabelStressPoint | FloodStressPoint) -> str:
+def _cell(point: LabelStressPoint | FloodStressPoint, years: float) -> str:
     if isinstance(point, LabelStressPoint):
         return f"{point.macro_f1:.3f}"
-    return f"{point.warned:.1f}, {point.false_alarms_a_year:.1f}"
+    return f"{point.warned:.1f}, {point.false_alarms_a_year * years:.1f}"

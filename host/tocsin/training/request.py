@@ -7,6 +7,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+from tocsin.evaluation.budget import check_budget
 from tocsin.records.options import DEFAULTS, ReadOptions
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import LARGEST, NUMBER
@@ -44,6 +45,7 @@ class Request:
     rain_forecast: str | None = None  # the column of rain expected in the warning time
     board: str | None = None  # the model must fit this microcontroller
     scheduler: str | None = None
+    title: str | None = None
     # These are for tables with no times.
     categorical: Sequence[str] = ()
     encode: str | None = None
@@ -75,8 +77,7 @@ class Request:
             raise TocsinError("--rain-forecast needs --warn, and no --board; leave it out")
         if self.board and not self.warn:
             raise TocsinError("--board needs --warn; `tocsin firmware` says whether any run fits")
-        if self.false_alarms is not None and not 0 <= self.false_alarms < inf:
-            raise TocsinError("--false-alarms is a number a year, from 0 up; write it like 2.5")
+        check_budget(self.false_alarms)
         if self.table_options and (self.warn or self.reading.time):
             raise TocsinError(
                 f"{self.table_options[0]} is for tables whose rows stand by themselves; "

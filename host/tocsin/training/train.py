@@ -13,10 +13,11 @@ from tocsin.parallel import library_versions, on_cluster, single_threaded
 from tocsin.progress import Progress, silent
 from tocsin.records.table import read_table
 from tocsin.records.timeline import time_columns
-from tocsin.report.page import render_report
+from tocsin.report.page import report_files
 from tocsin.runs import Run, Task
 from tocsin.training.classify.paper_recipe import train_paper_classifier
 from tocsin.training.classify.task import train_classifier
+from tocsin.training.forecast.rebudget import within_budget
 from tocsin.training.forecast.task import train_forecast
 from tocsin.training.job import Trained, TrainingJob
 from tocsin.training.request import Request
@@ -65,9 +66,12 @@ def train(request: Request, folder: Path, progress: Progress = silent) -> tuple[
         span=tuple(map(format_time, span)),
         versions={"python": platform.python_version()} | library_versions(),
         seed=request.seed,
+        title=request.title,
     )
-    report = render_report(EvaluatedRun(run, compiled, trained.evaluation.floods))
-    return run, runs.save(folder, run, model, compiled.evidence, report)
+    if hindcast := trained.evaluation.hindcast:
+        run = within_budget(run, hindcast)
+    files = report_files(EvaluatedRun(run, compiled, folder, hindcast))
+    return run, runs.save(folder, run, model, compiled.evidence, files)
 
 
 def start_job(request: Request, folder: Path, progress: Progress) -> TrainingJob:

@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from tocsin.evaluation.alarm_replay import hazard_alarms
-from tocsin.evaluation.classification import score_hazards
+from tocsin.evaluation.hazards import evaluate_hazards
 from tocsin.features.labels import LabelledRows
 from tocsin.features.matrix import Degradation, degraded_copies
 from tocsin.features.selection import present_features
@@ -67,11 +66,10 @@ def train_classifier(job: TrainingJob) -> Trained:
         for alarm in found.settings[best]
     )
     spec = ModelSpec(features, classes, alarms)
-    on, _ = found.gather(
-        models, lambda r: hazard_alarms(r.settings, classes, times[r.rows], r.scores)
-    )
-    evaluation = learner.evaluate(found, job.stage(0.78, 0.93))
-    evaluation = evaluation.updated(hazards=score_hazards(spec, times, data.codes, list(on.T)))
+    chosen = found.chosen(models)
+    parts = [(each.rows, each.fitted.probabilities) for each in chosen]
+    hazards = evaluate_hazards(spec, data, parts, [each.settings for each in chosen])
+    evaluation = learner.evaluate(found, job.stage(0.78, 0.93)).updated(**vars(hazards))
     card = classifier_card(data, best, blocks_method(ESTIMATORS[best].title), left_out)
     card = replace(card, spec=spec, normal=normal)
     sample: Array = np.concatenate(copies).astype(fitted.dtype)

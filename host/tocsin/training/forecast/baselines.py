@@ -39,9 +39,9 @@ class RuleKind:
     gains: Callable[[Feature, Forecast, Array, float], Sequence[float]]  # given its column
 
 
-def _rain_gains(_: Feature, forecast: Forecast, column: Array, reach: float) -> list[float]:
+def _rain_gains(_: Feature, __: Forecast, column: Array, reach: float) -> list[float]:
     rare = float(np.quantile(column, _RARE)) or float(column.max()) or 1.0
-    return [forecast.condition.sign * share * reach / rare for share in _SHARES_OF_RANGE]
+    return [share * reach / rare for share in _SHARES_OF_RANGE]
 
 
 def _upstream_gains(_: Feature, forecast: Forecast, column: Array, reach: float) -> list[float]:
@@ -67,7 +67,9 @@ RULES = {
     ),
     "rain-rule": RuleKind(
         "rain-on-high-river rule",
-        lambda f, forecast: f.op is Op.TOTAL and f.window <= 4 * forecast.within,
+        lambda f, forecast: (
+            f.op is Op.TOTAL and f.window <= 4 * forecast.within and forecast.condition.sign > 0
+        ),
         _rain_gains,
     ),
     "upstream-rule": RuleKind("upstream-gauge rule", _is_upstream, _upstream_gains),
@@ -132,6 +134,8 @@ def in_words(rule: Projection, spec: ModelSpec) -> str:
     limit = rise.scale.datum + condition.sign * rise.scale.height(condition.limit) * exp(margin)
     limit += rule.gain * rule.base
     total = features[0].name
+    if not rule.gain and condition.holds(limit):
+        return str(condition)  # the alarm is on from there in any case
     if rule.gain:
         sign = "+" if rule.gain > 0 else "-"
         total += f" {sign} {abs(rule.gain):g} * {features[rule.feature].name}"

@@ -261,8 +261,8 @@ class ForecastLearner:
 
     def is_tuned(self, model: str) -> bool:
         """Return whether held-out time sets its thresholds. A few dozen floods place one worse than
-        a band's own probability does, so for a band they are used only to keep a budget."""
-        return model not in WITH_BANDS or self.targets.false_alarms_a_year is not None
+        a band's own probability does."""
+        return model not in WITH_BANDS
 
     def tune(self, model: str, scores: Array, rows: Array) -> tuple[Tuning, float]:
         open_question = (self.usable & ~self.holds)[rows]
@@ -350,6 +350,9 @@ def _thinned(interest: Array, most: int, seed: int) -> tuple[Array, Array]:
 def _calibrate(scores: Array, comes: Array) -> tuple[float, float]:
     """Fit the logistic curve. Four made-up rows say that a margin's sign is mostly right, which is
     all there is to go on where there are no floods."""
-    scores, comes = np.append(scores, [-1, -0.2, 0.2, 1]), np.append(comes, [0, 0, 1, 1])
+    # Low water comes so slowly that its margins are tiny. Unscaled, the curve would be too flat.
+    unit = min(50 * float(np.median(np.abs(scores[comes]))), 1.0) if scores[comes].any() else 1.0
+    unit = max(unit, 1e-4)
+    scores, comes = np.append(scores / unit, [-1, -0.2, 0.2, 1]), np.append(comes, [0, 0, 1, 1])
     curve = LogisticRegression(C=100.0, solver="newton-cholesky").fit(scores[:, None], comes)
-    return max(float(curve.coef_[0, 0]), 0.1), float(curve.intercept_[0])
+    return max(float(curve.coef_[0, 0]), 0.1) / unit, float(curve.intercept_[0])

@@ -32,7 +32,6 @@ def parse_goal(
     warn: Sequence[str],
     within: str,
     severities: Sequence[str] = (),
-    false_alarms: float | None = None,
     column: Callable[[str], str] = str,
 ) -> Goal:
     """Read the options. With one limit, each severity is another degree of certainty about it.
@@ -40,7 +39,7 @@ def parse_goal(
     """
     conditions = [replace(c, channel=column(c.channel)) for c in map(parse_condition, warn)]
     seconds, first = duration_option("--within", within), conditions[0]
-    targets = AlarmTargets(severities, false_alarms)
+    targets = AlarmTargets(severities)
     if len(conditions) == 1:
         return Goal(Forecast(first, seconds), targets)
     for other in conditions[1:]:
@@ -68,4 +67,4 @@ def parse_goal(
     main = next(limit for limit, name in names.items() if name == "warning")
     del names[main]
     forecast = Forecast(replace(first, limit=main), seconds, other_limits=tuple(names))
-    return Goal(forecast, AlarmTargets((), false_alarms, tuple(names.values())))
+    return Goal(forecast, AlarmTargets((), tuple(names.values())))

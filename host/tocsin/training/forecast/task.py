@@ -74,13 +74,7 @@ class ModelSelection:
 
 def train_forecast(job: TrainingJob) -> Trained:
     request, table = job.request, job.table
-    goal = parse_goal(
-        request.conditions,
-        str(request.within),
-        request.severities,
-        request.false_alarms,
-        table.column,
-    )
+    goal = parse_goal(request.conditions, str(request.within), request.severities, table.column)
     board = board_called(request.board) if request.board else None
     asked = _models_asked(request, goal)
     timeline, channels, left_out = read_inputs(job, goal.forecast)
@@ -122,8 +116,10 @@ def train_forecast(job: TrainingJob) -> Trained:
     ours, rule = selection.held_out(selection.allowed), selection.held_out(selection.rules)
     coarse, wanted = coarsened(learner.inputs, timeline, selection.wanted)
     source, progress = gateway_source(learner.inputs, coarse), job.stage(0.78, 0.93)
-    evaluation = evaluate_forecast(source, wanted, copies[0], ours, rule, _STRESS, progress)
-    evaluation = evaluation.updated(models=models, false_alarm_budget=request.false_alarms)
+    evaluation = evaluate_forecast(
+        source, wanted, copies[0], ours, rule, _STRESS, progress, request.false_alarms
+    )
+    evaluation = evaluation.updated(models=models)
     card = ModelCard(
         description=goal.description,
         method=blocks_method(titles[best]),

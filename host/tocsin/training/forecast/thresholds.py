@@ -32,7 +32,6 @@ _WORTH_A_CHANGE = 3.0  # false alarms that another delay must save
 @dataclass(frozen=True)
 class AlarmTargets:
     severities: Sequence[str] = ("warning",)
-    false_alarms_a_year: float | None = None  # for the warning level
     other_limits: Sequence[str] = ()  # the name of each one's alarm: a severity, or "warning_2"
 
     def __post_init__(self) -> None:
@@ -79,9 +78,6 @@ def tune_alarms(
     scores = threshold_sweep(warning, floods, y_proba)
     at, cost = _cheapest(scores, MISS_COSTS["warning"], trust)
     warning = _with_delays(replace(warning, probability=THRESHOLDS[at]), within, floods, y_proba)
-    if targets.false_alarms_a_year is not None:
-        scores = threshold_sweep(warning, floods, y_proba)
-        at, cost = _within_budget(scores, targets.false_alarms_a_year)
     places = {"warning": at}
     for severity in sorted(set(targets.severities) - {"warning"}):
         own = _cheapest(scores, MISS_COSTS[severity], trust)[0]
@@ -114,15 +110,3 @@ def _cheapest(scores: Sequence[FloodScore], miss_cost: float, trust: float) -> t
     smooth = np.convolve(np.pad(costs, len(_SMOOTHING) // 2, "edge"), _SMOOTHING, "valid")
     at = int((smooth + trust * (LOGITS + np.log(miss_cost)) ** 2).argmin())
     return at, float(smooth[at])
-
-
-def _within_budget(scores: Sequence[FloodScore], budget: float) -> tuple[int, float]:
-    """Find the lowest threshold from which every higher one keeps the budget, and raise it while
-    that loses no flood. Under a budget only misses count, unless it cannot be kept."""
-    over = [at for at, score in enumerate(scores) if score.false_alarms_a_year > budget]
-    lowest = min(max(over, default=-1) + 1, len(scores) - 1)
-    at = min(
-        range(lowest, len(scores)), key=lambda at: (scores[at].missed, scores[at].false_alarms)
-    )
-    excess = scores[at].false_alarms if at in over else 0
-    return at, MISS_COSTS["warning"] * (scores[at].missed + excess)

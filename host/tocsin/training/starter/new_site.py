@@ -77,7 +77,8 @@ def write_starter(
         ),
     )
     model = replace(compiled.ir, features=names, named=True)
-    return run, runs.save(folder, run, model, compiled.evidence, _page(run, starter))
+    files = {runs.REPORT: _page(run, starter).encode()}
+    return run, runs.save(folder, run, model, compiled.evidence, files)
 
 
 def _channels(goal: Goal, low: float, rain: Sequence[str]) -> list[Channel]:
