@@ -8,6 +8,7 @@ import argparse
 import getpass
 import json
 import os
+import random
 import select
 import socket
 import subprocess
@@ -25,6 +26,7 @@ from benchmarks.river import BIN, CHANNEL, prepare
 from tocsin_edge.runtime import control_socket
 
 STATIONS = 200
+GIVE_UP_S = 5.0  # a siren that never sounds counts as this late
 CALM, FLOOD, LIMIT = 2.95, 3.02, 3.0  # so near that the rise is believed at once
 CONFIG = """
 [gateway]
@@ -150,7 +152,7 @@ class Valley:
         self._send, self._siren, self.sent = send, siren, 0
         self._raised_at: float | None = None
         self._is_quiet = True
-        self._next_flood = 0
+        self._next_flood, self._random = 5 * STATIONS, random.Random(1)
         self.latencies: list[float] = []
 
     def play(self, rate: int, seconds: float) -> None:
@@ -163,7 +165,10 @@ class Valley:
 
     def _send_next(self) -> None:
         count, station = divmod(self.sent, STATIONS)
-        floods = self._is_quiet and count >= 5 and self.sent >= self._next_flood
+        if self._raised_at and time.perf_counter() - self._raised_at > GIVE_UP_S:
+            self.latencies.append(GIVE_UP_S)
+            self._raised_at, self._is_quiet = None, True
+        floods = self._is_quiet and self.sent >= self._next_flood
         stamp = datetime.now(UTC).isoformat().replace("+00:00", "Z")
         level = FLOOD if floods else CALM + count % 7 / 1000
         values = {"station": station, "count": count, "time": stamp, "level": level}
@@ -175,10 +180,12 @@ class Valley:
 
     def _watch_siren(self, timeout: float) -> None:
         if select.select([self._siren], [], [], timeout)[0]:
-            if os.read(self._siren, 1) == b"1":
+            if os.read(self._siren, 1) == b"0":  # the station's next uplink has cleared it
+                # The next flood may come while the gateway is still storing this one.
+                self._is_quiet, self._next_flood = True, self.sent + self._random.randrange(STATIONS)
+            elif self._raised_at:
                 self.latencies.append(time.perf_counter() - self._raised_at)
-            else:  # the station's next uplink has cleared it
-                self._is_quiet, self._next_flood = True, self.sent + 7
+                self._raised_at = None
 
 
 def processes(pid: int) -> list[Path]:
