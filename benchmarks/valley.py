@@ -182,7 +182,10 @@ class Valley:
         if select.select([self._siren], [], [], timeout)[0]:
             if os.read(self._siren, 1) == b"0":  # the station's next uplink has cleared it
                 # The next flood may come while the gateway is still storing this one.
-                self._is_quiet, self._next_flood = True, self.sent + self._random.randrange(STATIONS)
+                self._is_quiet, self._next_flood = (
+                    True,
+                    self.sent + self._random.randrange(STATIONS),
+                )
             elif self._raised_at:
                 self.latencies.append(time.perf_counter() - self._raised_at)
                 self._raised_at = None

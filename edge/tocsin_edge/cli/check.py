@@ -84,7 +84,7 @@ def _supplies(config: Config, spec: ModelSpec | None, found: CheckResult) -> Non
     if unsure and not heard and not config.declares_all_fields:
         found.notes.append(
             f"nothing shows yet that a sensor supplies {', '.join(sorted(unsure))}; list each "
-            "sensor's fields in 'columns', or check again once the gateway has heard them"
+            "sensor's fields in 'columns' and any 'devices', or check again once they are heard"
         )
 
 

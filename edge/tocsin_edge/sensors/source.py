@@ -102,7 +102,7 @@ class ReadingSource:
             self._silence.heard(time.monotonic())
 
     def packet(self, data: bytes, origin: Origin) -> str | None:
-        counts, refused = self.counts, self.counts.bad_lines
+        counts, refused = self.counts, self.counts.bad_lines + self.counts.bad_values
         if self._packets is None:
             self._packets = self._new_decoder()
         reports = self._packets.unpack(data, origin)
@@ -110,8 +110,9 @@ class ReadingSource:
             reports = with_ages(reports, self._clock.moment())
         if reports:
             self.hand_over(reports)
+        if counts.bad_lines + counts.bad_values == refused or any(r.readings for r in reports):
             return None
-        return counts.last_problem if counts.bad_lines > refused else None
+        return counts.last_problem
 
     def stream(self, origin: Origin = LOCAL, mid_line: bool = False) -> "_Stream":
         decoder = self._new_decoder()

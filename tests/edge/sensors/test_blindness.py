@@ -46,6 +46,13 @@ def test_a_remembered_header_survives_a_banner_and_yields_to_a_new_header():
     assert readings(restarted(first), b"1,2\n") == [{"b": 1, "c": 2}]
 
 
+def test_a_row_of_units_is_no_header_and_another_separator_is_named():
+    assert readings(decoder_for("csv"), b"level,rain\nm,mm\n,\n1,2\n") == [{"level": 1, "rain": 2}]
+    decoder = decoder_for("csv")
+    assert readings(decoder, b"level;rain\n1;2\n") == []
+    assert decoder.counts.last_problem.endswith('set separator = ";"')
+
+
 @pytest.mark.parametrize("word", ["nan", "-nan", "NAN", "inf", "-inf", "ovf", " ovf ", "NaN"])
 def test_a_field_that_is_no_number_does_not_lose_the_line(word):
     decoder = decoder_for("json")

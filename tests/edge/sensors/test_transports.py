@@ -195,7 +195,9 @@ def test_http_takes_the_token_in_three_ways_and_says_what_it_refuses():
         assert post(port, None, "/in", "GET", **bearer)[0] == 405
         assert post(port, b"{" * 65537, "/in", **bearer)[0] == 413
         assert post(port, b"[1]", "/in", **bearer) == (400, "b'[1]': not a JSON object\n")
-        assert heard.reports == []
+        assert post(port, b'{"a": "x"}', "/in/a", **bearer) == (400, "'a_a' had no usable number\n")
+        assert not any(report.readings for report in heard.reports)
+        heard.reports.clear()
         assert post(port, HIGH, "/in/a", **bearer)[0] == 200
         assert post(port, HIGH, "/in/b", Authorization=f"Basic {basic}")[0] == 200
         assert post(port, iter([HIGH[:4], HIGH[4:]]), f"/in/c?event=up&token={TOKEN}")[0] == 200

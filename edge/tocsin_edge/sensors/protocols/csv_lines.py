@@ -1,10 +1,13 @@
 """Separated values, named by the config's `columns` or by a header line from the sensor."""
 
 import csv
+import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tocsin_edge.base.readings import MISSING_WORDS, NUMBER, Fields
+from tocsin_edge.base.units import is_known
 from tocsin_edge.sensors.lines import LineParser, LineSensor
 
 _NO_NAMES = MISSING_WORDS | {"inf", "ovf"}
@@ -41,6 +44,10 @@ class _CsvLines(LineParser):
 
     def parse(self, line: str) -> Fields | None:
         cells = [cell.strip() for cell in self._split(line)]
+        if not any(cells) or self._is_row_of_units(cells):
+            return None
+        if len(cells) == 1 and (other := re.search(r"[0-9][,;\t|]-?[0-9]", line)):
+            raise ValueError(f"it has one value; set separator = {json.dumps(other[0][1])}")
         if self._is_header(cells):
             if not self._fixed:
                 self._columns = cells
@@ -55,6 +62,12 @@ class _CsvLines(LineParser):
         if self._proven and not self._fixed:
             self.learned = self._columns
         return dict(zip(self._columns, cells, strict=True))
+
+    def _is_row_of_units(self, cells: list[str]) -> bool:
+        """Many loggers write one under the header."""
+        if self._proven or len(cells) != len(self._columns) or any(map(NUMBER.fullmatch, cells)):
+            return False
+        return 2 * sum(map(is_known, cells)) >= len(cells)
 
     def _fits_only_the_old_header(self, cells: list[str]) -> bool:
         """Since the start there has been no header, or only a banner that passed for one."""
