@@ -1,6 +1,8 @@
 """Imports a whole model, and gathers the library's answers that it must reproduce."""
 
+from contextlib import suppress
 from dataclasses import replace
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from tocsin_firmware.errors import CompileError
 from tocsin_firmware.importers.folding import probes
 from tocsin_firmware.importers.folding.sample import Sample
 from tocsin_firmware.importers.folding.view import ImportNotes, View
+from tocsin_firmware.importers.parts import Imported
 from tocsin_firmware.importers.registry import convert, importer_for
 from tocsin_firmware.ir import Forest, Model, accepted, every_stage, width_after
 from tocsin_firmware.verification.compare import Evidence
@@ -25,32 +28,55 @@ _MAX_VALUES = 20_000_000
 
 def import_model(fitted: Any, table: Any) -> tuple[Model, Evidence]:
     importer_for(fitted)
-    oracle, notes = Oracle(fitted), ImportNotes()
+    oracle = Oracle(fitted)
     if any(isinstance(label, np.ndarray) for label in oracle.classes or ()):
         raise CompileError(f"{type(fitted).__name__} with several targets is not supported")
-    try:
-        sample = Sample(synthetic_sample(oracle) if table is None else table, oracle.names)
-    except TocsinError as error:
-        raise CompileError(str(error)) from None
-    _check_columns(sample, oracle)
-    try:
-        # Before the model is run at all, so that nothing unsupported in a file gets to run.
-        stages = convert(fitted, View.of(sample, notes)).stages
-    except CompileError:
-        raise
-    except (TocsinError, ValueError, TypeError, IndexError, KeyError) as error:
-        given = "the sample" if table is not None else "made-up numbers, so give it a sample"
-        raise CompileError(f"the model cannot read {given}: {_reason(error)}") from None
+    sample, notes, imported = _convert(fitted, oracle, table, absent=0.0)
+    if notes.absent_is_missing and sample.absent is not None:
+        sample, notes, imported = _convert(fitted, oracle, table, absent=nan)
+        _check_stored_nan(oracle, sample)
+    stages = imported.stages
     outputs = _ask(oracle, sample.subsample(1), "the sample").shape[1]
     domain = find_domain(oracle, sample, notes)
     model = Model(sample.names, sample.named, sample.categories, oracle.classes, domain, stages)
-    if oracle.classes is None:
-        model = replace(model, targets=outputs)
+    targets = outputs if oracle.classes is None else 1
+    model = replace(model, targets=targets, threshold=imported.threshold, absent=sample.absent)
     if oracle.classes is not None and len(oracle.classes) < 2:
         raise CompileError("the model knows only one class; fit it on two or more")
     if not width_after(stages, len(sample.names)) == outputs == model.outputs:
         raise CompileError(f"{type(fitted).__name__} with several targets is not supported")
     return model, _gather(model, oracle, sample, notes)
+
+
+def _convert(
+    fitted: Any, oracle: Oracle, table: Any, absent: float
+) -> tuple[Sample, ImportNotes, Imported]:
+    """Import the model before it is run at all, so that nothing unsupported in a file can run."""
+    try:
+        sample = Sample(synthetic_sample(oracle) if table is None else table, oracle.names, absent)
+    except TocsinError as error:
+        raise CompileError(str(error)) from None
+    _check_columns(sample, oracle)
+    try:
+        return sample, (notes := ImportNotes()), convert(fitted, View.of(sample, notes))
+    except CompileError:
+        raise
+    except (TocsinError, ValueError, TypeError, IndexError, KeyError) as error:
+        given = "the sample" if table is not None else "made-up numbers, so give it a sample"
+        raise CompileError(f"the model cannot read {given}: {_reason(error)}") from None
+
+
+def _check_stored_nan(oracle: Oracle, sample: Sample) -> None:
+    """Refuse a model that tells a stored NaN from an absent cell, since both become NaN."""
+    rows = probes.with_gaps(sample, _MIN_ROWS)
+    with suppress(CompileError):
+        stored = _ask(oracle, sample.stored(rows, np.ones(rows.shape, bool)), "NaN")
+        if np.array_equal(stored, _ask(oracle, sample.decode(rows), "absent cells")):
+            return
+    raise CompileError(
+        "the model tells absent cells, zeros and NaN apart, which compiled code cannot; "
+        "fit it on dense rows"
+    )
 
 
 def _check_columns(sample: Sample, oracle: Oracle) -> None:

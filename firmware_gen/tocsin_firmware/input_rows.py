@@ -17,9 +17,20 @@ def is_frame(table: Any) -> bool:
     return hasattr(table, "columns")
 
 
+def is_sparse(table: Any) -> bool:
+    return hasattr(table, "tocsr")
+
+
+def densified(matrix: Any, absent: float) -> Array:
+    """Return a sparse matrix as an array of floats, with `absent` where it stores nothing."""
+    stored = matrix.tocsr().tocoo(copy=True)
+    stored.sum_duplicates()
+    dense = np.full(stored.shape, absent, np.float32 if stored.dtype == np.float32 else np.float64)
+    dense[stored.coords] = stored.data
+    return dense
+
+
 def as_matrix(table: Any) -> Array:
-    if hasattr(table, "toarray"):
-        raise TocsinError("a sparse matrix does not say what is missing; pass a dense one")
     if isinstance(table, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(table), np.nan, table.data)
     matrix = np.asarray(table)

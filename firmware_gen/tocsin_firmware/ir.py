@@ -18,6 +18,7 @@ from tocsin_firmware.floats import Array
 Label: TypeAlias = str | int | float | bool
 
 TOLERANCE = 1e-5  # of a probability, or of a regressor's largest output
+TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -127,15 +128,23 @@ class Linear:
 
 
 class Apply(Enum):
-    """A fixed function. The first four act on each value, and the others on the whole vector."""
+    """A fixed function. The first five act on each value, and the others on the whole vector."""
 
     SIGMOID = "sigmoid"
     EXP = "exp"
     RELU = "relu"
     TANH = "tanh"
+    LOG = "log"  # of the value, or of `TINY` if that is larger
     SOFTMAX = "softmax"
     NORMALISE = "normalise"  # divide by the sum; equal shares if that is zero
     WINNER = "winner"  # 1 for the first of the largest, 0 for the rest
+
+
+@dataclass(frozen=True)
+class Product:
+    """Each output is the product of the inputs that it lists, or 1 if it lists none."""
+
+    factors: tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,7 +177,9 @@ class Parallel:
     branches: tuple["Stages", ...]
 
 
-Stage: TypeAlias = Select | Lookup | Forest | Linear | Apply | Curve | Median | Tally | Parallel
+Stage: TypeAlias = (
+    Select | Lookup | Forest | Linear | Apply | Product | Curve | Median | Tally | Parallel
+)
 Stages: TypeAlias = tuple[Stage, ...]
 
 
@@ -182,6 +193,14 @@ class Domain:
     refusals: tuple[Lookup, ...] = ()  # each gives 1 for a category that is refused
 
 
+@dataclass(frozen=True)
+class Threshold:
+    """Of two classes, the one at `index` is predicted if it has at least this probability."""
+
+    index: int
+    probability: float
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     features: tuple[str, ...]
@@ -191,6 +210,8 @@ class Model:
     domain: Domain
     stages: Stages
     targets: int = 1  # a regressor's outputs: its targets, or its quantiles
+    threshold: Threshold | None = None  # without one, the likeliest class is predicted
+    absent: float | None = None  # the input for an absent cell, if the sample was a sparse matrix
 
     @property
     def outputs(self) -> int:
@@ -199,11 +220,12 @@ class Model:
     def metadata(self) -> dict[str, Any]:
         """Return what a caller must know of the inputs and outputs, as JSON values."""
         named = zip(self.features, self.categories, strict=True)
-        return {
+        found = {
             "features": list(self.features),
             "classes": list(self.classes) if self.classes else None,
             "categories": {name: list(known) for name, known in named if known is not None},
         }
+        return found | {"threshold": vars(self.threshold)} if self.threshold else found
 
 
 def width_after(stages: Stages, width: int) -> int:
@@ -213,6 +235,8 @@ def width_after(stages: Stages, width: int) -> int:
                 width = len(stage.picks)
             case Lookup():
                 width = stage.rows.shape[1]
+            case Product():
+                width = len(stage.factors)
             case Forest() | Linear():
                 width = len(stage.bias)
             case Curve() | Median() | Tally():

@@ -18,6 +18,8 @@ from tocsin_firmware.options import Options
 from tocsin_firmware.targets import TARGETS, Files
 from tocsin_firmware.verification.compare import Evidence, verify
 
+_DENSE_CELLS = 1 << 22  # of a sparse matrix, filled in at a time
+
 
 # Compiling works at the edges of float32 on purpose, whatever the caller told numpy to raise on.
 @np.errstate(all="ignore")
@@ -94,13 +96,31 @@ class CompiledModel:
         probabilities = self.predict_proba(rows)
         if len(rejected := np.isnan(probabilities[:, 0]).nonzero()[0]):
             raise TocsinError(f"row {rejected[0]} has no class: the model's library rejects it")
-        labels: Array = self._labels.take(probabilities.argmax(axis=1))
+        if (threshold := self.ir.threshold) is None:
+            chosen = probabilities.argmax(axis=1)
+        else:
+            is_met = probabilities[:, threshold.index] >= np.float32(threshold.probability)
+            chosen = np.where(is_met, threshold.index, 1 - threshold.index)
+        labels: Array = self._labels.take(chosen)
         return labels
 
     def _outputs(self, rows: Any) -> Array:
         model = self.ir
+        if input_rows.is_sparse(rows):
+            return self._sparse_outputs(rows)
         encoded = input_rows.encode(rows, model.features, model.categories, model.named)
         return self._native.predict(encoded)
+
+    def _sparse_outputs(self, rows: Any) -> Array:
+        if (absent := self.ir.absent) is None:
+            raise TocsinError(
+                "an absent cell is zero to most libraries but missing to XGBoost; "
+                "to predict on a sparse matrix, compile the model with a sparse sample"
+            )
+        rows = (rows.reshape(1, -1) if rows.ndim == 1 else rows).tocsr()
+        step = max(_DENSE_CELLS // len(self.ir.features), 1)
+        parts = (rows[at : at + step] for at in range(0, rows.shape[0] or 1, step))
+        return np.vstack([self._outputs(input_rows.densified(part, absent)) for part in parts])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy in another process builds its own native code."""

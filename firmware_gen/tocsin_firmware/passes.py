@@ -37,7 +37,7 @@ def round_leaves(model: Model, tolerance: float) -> Model:
     stages = list(ir.every_stage(model.stages))
     bends = any(isinstance(stage, Apply) for stage in stages)
     allowed = 0.3 * (TOLERANCE if bends else tolerance)
-    if _decides_on_sums(model.stages):
+    if model.threshold or _decides_on_sums(model.stages):
         allowed = 0.0
 
     def rounded(forest: Forest) -> Forest:

@@ -18,11 +18,12 @@ from tocsin_firmware.floats import Array
 from tocsin_firmware.verification.compare import Evidence
 
 FORMAT = 2  # a model that needs nothing new is saved as format 1, which every release reads
-_NEW_IN_FORMAT_2 = {"targets"}  # fields, which are left out while they have their defaults
+_NEW_FIELDS = {"Model.targets", "Model.threshold", "Model.absent"}  # left out while at defaults
+_NEW_IN_FORMAT_2 = {*_NEW_FIELDS, "Product.factors", "Apply.LOG"}
 _KEPT_ROWS = 4000
 _KINDS: dict[str, Any] = {
     kind.__name__: kind
-    for kind in (*ir.Stage.__args__, ir.Pick, ir.Box, ir.Domain, ir.Model, Evidence)
+    for kind in (*ir.Stage.__args__, ir.Pick, ir.Box, ir.Domain, ir.Threshold, ir.Model, Evidence)
 }
 
 
@@ -55,15 +56,16 @@ def _flatten(value: Any, arrays: dict[str, Array], names: set[str]) -> Any:
         arrays[name := f"a{len(arrays)}"] = value
         return {"array": name}
     if isinstance(value, Enum):
+        names.add(str(value))
         return {"kind": type(value).__name__, "fields": {"value": value.value}}
     if dataclasses.is_dataclass(value):
-        fields = {
-            field.name: _flatten(getattr(value, field.name), arrays, names)
-            for field in dataclasses.fields(value)
-            if field.name not in _NEW_IN_FORMAT_2 or getattr(value, field.name) != field.default
-        }
-        names.update(fields)
-        return {"kind": type(value).__name__, "fields": fields}
+        kind, fields = type(value).__name__, {}
+        for field in dataclasses.fields(value):
+            name, item = f"{kind}.{field.name}", getattr(value, field.name)
+            if name not in _NEW_FIELDS or item != field.default:
+                names.add(name)
+                fields[field.name] = _flatten(item, arrays, names)
+        return {"kind": kind, "fields": fields}
     if isinstance(value, tuple):
         return [_flatten(item, arrays, names) for item in value]
     return value.item() if isinstance(value, np.generic) else value

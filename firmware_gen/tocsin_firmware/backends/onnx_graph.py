@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial, reduce
+from itertools import zip_longest
 from math import inf, nan
 from typing import Any
 
@@ -89,6 +91,8 @@ class _Graph:
                     v = self.linear(stage, v)
                 case ir.Apply():
                     v = self.apply(stage, v, width)
+                case ir.Product():
+                    v = self.product(stage.factors, v)
                 case ir.Curve():
                     v = self.curve(stage, v)
                 case ir.Median():
@@ -148,9 +152,16 @@ class _Graph:
                 total = self.op("ReduceSum", v, [1])
                 is_zero = self.op("Equal", total, 0.0)
                 return self.op("Where", is_zero, 1 / width, self.op("Div", v, total))
+            case ir.Apply.LOG:
+                return self.op("Log", self.op("Max", v, ir.TINY))
             case ir.Apply.WINNER:
                 return self.op("Gather", np.eye(width), self.op("ArgMax", v, axis=1, keepdims=0))
         return self.op(function.value.capitalize(), v)
+
+    def product(self, factors: tuple[tuple[int, ...], ...], v: str) -> str:
+        v = self.op("Pad", v, [0, 0, 0, 1], 1.0)  # a last column of ones fills the short lists
+        places = zip_longest(*(each or (-1,) for each in factors), fillvalue=-1)
+        return reduce(partial(self.op, "Mul"), [self.columns(v, place) for place in places])
 
     def curve(self, curve: ir.Curve, v: str) -> str:
         value = self.op("Clip", self.columns(v, [curve.source]), curve.xs[0], curve.xs[-1])

@@ -83,8 +83,11 @@ def _skops(path: Path) -> Any:
     for name in unknown:
         module, _, member = name.rpartition(".")
         in_library = module.partition(".")[0] in _LIBRARIES and "__" not in name
-        if name not in _HARMLESS and not (
-            in_library and isinstance(getattr(import_module(module), member, None), type)
+        is_metric = module == "sklearn.metrics._classification" and member.endswith("_score")
+        if (
+            name not in _HARMLESS
+            and not is_metric
+            and not (in_library and isinstance(getattr(import_module(module), member, None), type))
         ):
             raise CompileError(f"it holds {name}, which is no part of a supported model")
     return io.load(path, trusted=unknown)

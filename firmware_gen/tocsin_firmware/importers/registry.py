@@ -11,7 +11,7 @@ from tocsin_firmware.errors import CompileError
 from tocsin_firmware.importers import forecasts, lightgbm, torch, xgboost
 from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported, kind_of
-from tocsin_firmware.importers.sklearn import ensembles, linear, trees
+from tocsin_firmware.importers.sklearn import ensembles, linear, svm, trees, wrappers
 from tocsin_firmware.importers.sklearn.transformers import pipeline_steps, transformed
 
 Importer = Callable[[Any, View], Imported]
@@ -44,14 +44,30 @@ def _both(stem: str, importer: Importer) -> dict[str, Importer]:
     return {f"{stem}Classifier": importer, f"{stem}Regressor": importer}
 
 
-_LINEAR = "ElasticNet ElasticNetCV HuberRegressor Lasso LassoCV LinearRegression Ridge RidgeCV"
+def _each(names: str, importer: Importer) -> dict[str, Importer]:
+    return {f"sklearn.{name}": importer for name in names.split()}
+
+
+_LINEAR = """
+    ARDRegression BayesianRidge ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso LassoCV
+    LassoLars LassoLarsCV LassoLarsIC LinearRegression LinearSVR MultiTaskElasticNet
+    MultiTaskElasticNetCV MultiTaskLasso MultiTaskLassoCV OrthogonalMatchingPursuit
+    OrthogonalMatchingPursuitCV QuantileRegressor Ridge RidgeCV SGDRegressor TheilSenRegressor
+"""
+_THRESHOLDED = "FixedThresholdClassifier TunedThresholdClassifierCV"
 
 IMPORTERS: dict[str, Importer] = {
     "sklearn.Pipeline": _pipeline,
     "imblearn.Pipeline": _pipeline,
-    "sklearn.LogisticRegression": linear.logistic,
-    "sklearn.LogisticRegressionCV": linear.logistic,
-    **{f"sklearn.{name}": linear.regression for name in _LINEAR.split()},
+    **_each("LogisticRegression LogisticRegressionCV LinearDiscriminantAnalysis", linear.logistic),
+    **_each("LinearSVC Perceptron RidgeClassifier RidgeClassifierCV", linear.by_sign),
+    **_each(_LINEAR, linear.regression),
+    **_each("GammaRegressor PoissonRegressor TweedieRegressor", linear.generalised),
+    "sklearn.SGDClassifier": linear.stochastic,
+    "sklearn.GaussianNB": linear.naive_bayes,
+    **_each("SVC NuSVC", svm.classifier),
+    **_each("SVR NuSVR", svm.regressor),
+    "sklearn.IsolationForest": trees.isolation,
     **dict.fromkeys(trees.TREES, trees.forest),
     **_both("sklearn.RandomForest", trees.forest),
     **_both("sklearn.ExtraTrees", trees.forest),
@@ -63,12 +79,15 @@ IMPORTERS: dict[str, Importer] = {
     **_both("sklearn.Stacking", partial(ensembles.stacking, convert)),
     "sklearn.AdaBoostClassifier": partial(ensembles.adaboost_classifier, convert),
     "sklearn.AdaBoostRegressor": partial(ensembles.adaboost_regressor, convert),
-    "sklearn.CalibratedClassifierCV": partial(ensembles.calibrated, convert),
-    "sklearn.MultiOutputRegressor": partial(ensembles.multi_output, convert),
-    "sklearn.LinearSVC": linear.by_sign,  # what CalibratedClassifierCV calibrates by default
-    "sklearn.FrozenEstimator": partial(ensembles.wrapped, "estimator", convert),
-    "sklearn.GridSearchCV": partial(ensembles.wrapped, "best_estimator_", convert),
-    "sklearn.RandomizedSearchCV": partial(ensembles.wrapped, "best_estimator_", convert),
+    "sklearn.CalibratedClassifierCV": partial(wrappers.calibrated, convert),
+    "sklearn.MultiOutputRegressor": partial(wrappers.multi_output, convert),
+    "sklearn.OneVsRestClassifier": partial(wrappers.one_against_rest, convert),
+    **_each(_THRESHOLDED, partial(wrappers.thresholded, convert)),
+    "sklearn.TransformedTargetRegressor": partial(wrappers.transformed_target, convert),
+    "sklearn.RANSACRegressor": partial(wrappers.wrapped, "estimator_", convert),
+    "sklearn.FrozenEstimator": partial(wrappers.wrapped, "estimator", convert),
+    "sklearn.GridSearchCV": partial(wrappers.wrapped, "best_estimator_", convert),
+    "sklearn.RandomizedSearchCV": partial(wrappers.wrapped, "best_estimator_", convert),
     **_both("lightgbm.LGBM", lightgbm.boosted_trees),
     "lightgbm.Booster": lightgbm.boosted_trees,
     **_both("xgboost.XGB", xgboost.estimator),

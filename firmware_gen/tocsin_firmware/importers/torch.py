@@ -10,9 +10,9 @@ import numpy as np
 from scipy.linalg import block_diag  # type: ignore[import-untyped]
 
 from tocsin_firmware.floats import Array
+from tocsin_firmware.importers.folding.sums import weighted_sum
 from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported, kind_of, linear, unsupported
-from tocsin_firmware.importers.sklearn.linear import weighted_sum
 from tocsin_firmware.ir import Apply, Linear, Stage
 
 

@@ -17,7 +17,7 @@ from tocsin_firmware.importers.folding.forests import fold
 from tocsin_firmware.importers.folding.library_forest import InputRules, from_treelite
 from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported, logit_link, unsupported
-from tocsin_firmware.input_rows import is_frame
+from tocsin_firmware.input_rows import is_frame, is_sparse
 from tocsin_firmware.ir import Apply, Stages
 
 _CLASSIFIERS = ("binary:logistic", "multi:softprob", "multi:softmax")
@@ -71,7 +71,7 @@ def booster_answer(booster: Any, table: Any) -> Array:
     import xgboost
 
     kinds = None
-    if not hasattr(table, "iloc"):
+    if not hasattr(table, "iloc") and not is_sparse(table):
         kinds = booster.feature_types
         table = np.asarray(booster_recoding(booster).apply(table) if is_frame(table) else table)
     matrix = xgboost.DMatrix(table, feature_types=kinds, enable_categorical=True)
@@ -113,7 +113,8 @@ def _imported(model: Any, trees: Any, view: View, missing: float, classifies: bo
     else:
         library = from_treelite(lambda: treelite.frontend.from_xgboost(trees))
     marker = float(to_float32(missing))
-    rules = InputRules(missing=None if isnan(missing) else (marker, marker), absent=nan)
+    blanks = None if isnan(missing) else (marker, marker)
+    rules = InputRules(missing=blanks, absent=nan, splits_at_values=True)
     link = logit_link(len(library.forest.bias)) if classifies else _LINKS[objective]
     starts = library.forest.bias
     if not view.bit_exact or library.forest.width > 1 or not (classifies or link == ()):

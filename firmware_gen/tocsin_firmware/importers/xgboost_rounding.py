@@ -4,7 +4,6 @@ Its rounding is far below the tolerance, so the compiler normally adds trees up 
 faster. But an isotonic curve or a stacked tree can magnify the last bit, and then it must be kept.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,23 +12,19 @@ from tocsin_firmware.floats import Array
 from tocsin_firmware.importers.folding.forests import fold
 from tocsin_firmware.importers.folding.library_forest import InputRules, LibraryForest
 from tocsin_firmware.importers.folding.view import View
-from tocsin_firmware.importers.parts import BOTH_CLASSES, linear, side_by_side
-from tocsin_firmware.ir import Apply, Median, Pick, Select, Stages, Tally
-
-
-def _only(sources: Sequence[int] | Array) -> Select:
-    return Select(tuple(Pick(int(source)) for source in sources))
+from tocsin_firmware.importers.parts import BOTH_CLASSES, linear, only, side_by_side
+from tocsin_firmware.ir import Apply, Median, Stages, Tally
 
 
 def _rounded(width: int) -> Stages:
-    return side_by_side([(_only([at]), Tally(0.0)) for at in range(width)])
+    return side_by_side([(only([at]), Tally(0.0)) for at in range(width)])
 
 
 def margins(library: LibraryForest, view: View, rules: InputRules, starts: Array) -> Stages:
     forest = library.forest
     apart = replace(forest, output=np.arange(len(forest.roots)), bias=np.zeros(len(forest.roots)))
     sums: list[Stages] = [
-        (_only(np.flatnonzero(forest.output == output)), Tally(float(np.float32(start))))
+        (only(np.flatnonzero(forest.output == output)), Tally(float(np.float32(start))))
         for output, start in enumerate(starts)
     ]
     return fold(replace(library, forest=apart), view, rules) + side_by_side(sums)
@@ -43,9 +38,9 @@ def logit(probability: float) -> float:
 def probabilities(scores: int) -> Stages:
     if scores == 1:
         denominator = (linear(-1.0), Apply.EXP, Tally(0.0), Tally(1.0))
-        reciprocal = (linear([[0.0, 1.0]], [1.0, -1.0]), Apply.NORMALISE, _only([0]))
+        reciprocal = (linear([[0.0, 1.0]], [1.0, -1.0]), Apply.NORMALISE, only([0]))
         return (*denominator, *reciprocal, Tally(0.0), BOTH_CLASSES)
-    each, every = np.eye(scores), _only(range(scores))
+    each, every = np.eye(scores), only(range(scores))
     less_top = (linear(-each), Median(np.zeros(scores)))  # a median of no weight is the least
     powers = (
         *side_by_side([(every,), less_top]),
@@ -57,7 +52,7 @@ def probabilities(scores: int) -> Stages:
     with_total = side_by_side([(every,), (linear(np.ones((scores, 1))), Tally(0.0))])
     # Normalising a power and the rest of the total divides that power by the total.
     shares: list[Stages] = [
-        (_only([at, scores]), linear([[1.0, -1.0], [0.0, 1.0]]), Apply.NORMALISE, _only([0]))
+        (only([at, scores]), linear([[1.0, -1.0], [0.0, 1.0]]), Apply.NORMALISE, only([0]))
         for at in range(scores)
     ]
     return (*powers, *with_total, *side_by_side(shares), *_rounded(scores))

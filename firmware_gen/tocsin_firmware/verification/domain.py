@@ -11,7 +11,7 @@ from tocsin_firmware.importers.folding.library_forest import single_precision
 from tocsin_firmware.importers.folding.sample import Sample
 from tocsin_firmware.importers.folding.thresholds import last_at_most
 from tocsin_firmware.importers.folding.view import ImportNotes
-from tocsin_firmware.ir import Domain, look_up
+from tocsin_firmware.ir import Domain, Lookup, look_up
 from tocsin_firmware.verification.oracle import Oracle
 
 
@@ -49,7 +49,15 @@ def find_domain(oracle: Oracle, sample: Sample, notes: ImportNotes) -> Domain:
             asked = ~takes_infinity & (last < LARGEST)
             bound = np.where(accepted(asked, sign * floats.after(last)), bound, last)
         bounds.append(floats.to_float32(sign * np.where(takes_infinity, inf, bound)))
-    return Domain(bounds[0], bounds[1], takes_nan, tuple(notes.refusals))
+    low, high = bounds
+    for source, first, end in sorted(notes.undefined):
+        if not accepts(np.array([source]), np.full(width, end, np.float32)):
+            if first <= low[source]:
+                low[source] = max(low[source], floats.after(end))
+            else:
+                edges = floats.to_float32([floats.before(first), end])
+                notes.refusals.append(Lookup(source, edges, np.array([[0.0], [1.0], [0.0], [0.0]])))
+    return Domain(low, high, takes_nan, tuple(notes.refusals))
 
 
 def _find_rejected(
@@ -68,7 +76,7 @@ def _last_finite(notes: ImportNotes, width: int, sign: float) -> Array:
     """For each input, the largest magnitude of this sign that no scaler makes infinite."""
     last = np.full(width, LARGEST, np.float32)
     for view, seen in notes.scaled:
-        columns = [c for c in seen if view.columns[c].keys is None and view.columns[c].scale > 1]
+        columns = [c for c in seen if view.columns[c].is_linear and view.columns[c].scale > 1]
         limits = np.full(len(columns), LARGEST if sign > 0 else np.nextafter(-LARGEST, -inf))
         found = last_at_most(view, np.array(columns, int), limits, single_precision)
         sources = np.array([view.columns[at].source for at in columns], int)

@@ -30,12 +30,16 @@ class Oracle:
             classes = getattr(fitted, "classes_", None)
             self.names = getattr(fitted, "feature_names_in_", None)
             self.width = getattr(fitted, "n_features_in_", None)
+        self._finds_outliers = classes is None and hasattr(fitted, "score_samples")
+        if self._finds_outliers:
+            classes = (-1, 1)
         if self.names is not None and self.names[0] == "Column_0":  # LightGBM's word for none
             self.names = None
         self.classes: tuple[Label, ...] | None = None
         if classes is not None:
             self.classes = tuple(c.item() if isinstance(c, np.generic) else c for c in classes)
-        self.labels_only = bool(self.classes) and not (library or hasattr(fitted, "predict_proba"))
+        has_probabilities = library or self._finds_outliers or hasattr(fitted, "predict_proba")
+        self.labels_only = bool(self.classes) and not has_probabilities
 
     def categories(self) -> Mapping[int, Sequence[Any]]:
         """Return the categories that a booster learned from a data frame, by column."""
@@ -47,11 +51,13 @@ class Oracle:
             warnings.simplefilter("ignore")
             if self._library:
                 found = self._library.booster_answer(self._fitted, table)
+            elif self._finds_outliers:
+                found = 1 + self._fitted.score_samples(table)
             elif self.labels_only:
                 found = self._fitted.predict(table)[:, None] == self._fitted.classes_
             else:
                 found = getattr(self._fitted, "predict_proba" if self.classes else "predict")(table)
-        found = np.asarray(found, np.float64).reshape(len(table), -1)
+        found = np.asarray(found, np.float64).reshape(table.shape[0], -1)
         is_binary = self.classes is not None and len(self.classes) == 2
         return np.hstack([1 - found, found]) if is_binary and found.shape[1] == 1 else found
 

@@ -91,6 +91,9 @@ class _EntryPoint:
                 self._linear(stage, v, out)
             case ir.Apply():
                 emit(f"apply_{stage.value}({v.pointer}, {v.width}, {out.pointer});")
+            case ir.Product():
+                for at, factors in enumerate(stage.factors):
+                    emit(f"{out(at)} = {' * '.join(f'(double){v(k)}' for k in factors) or 1};")
             case ir.Curve():
                 xs, ys = self._table(stage.xs), self._table(stage.ys)
                 emit(f"{out(0)} = curve({v(stage.source)}, {xs}, {ys}, {len(stage.xs)});")

@@ -17,6 +17,7 @@ from tocsin_firmware.options import Options
 _ON_EACH = {
     ir.Apply.SIGMOID: "1.0 / (1.0 + exp(-{0})) if {0} > -709.0 else 0.0",
     ir.Apply.EXP: "_exp({0})",
+    ir.Apply.LOG: f"log({{0}} if {{0}} > {ir.TINY} else {ir.TINY})",
     ir.Apply.RELU: "{0} if {0} > 0.0 else 0.0",
     ir.Apply.TANH: "1.0 - 2.0 / (1.0 + _exp(2.0 * {0}))",
 }
@@ -27,11 +28,12 @@ _HEAD = '''\
 its index in CATEGORIES[name], or -1 for any other text. What the library rejects gives NaN.
 """
 
-from math import exp
+from math import exp, log
 
 FEATURES = {features!a}
 CLASSES = {classes!a}
 CATEGORIES = {categories!a}
+THRESHOLD = {threshold!a}  # if set, the class at its index is the label from that probability up
 _NAN, _INF = float("nan"), float("inf")
 '''
 
@@ -45,7 +47,7 @@ def python_files(model: ir.Model, options: Options) -> dict[str, bytes]:
     outputs = _chain(options.rewrite(model).stages, inputs, module, options)
     module.statements.append(f"return {_list(outputs) if model.outputs > 1 else outputs[0]}")
     function = "predict_proba" if model.classes else "predict"
-    head = _HEAD.format(function=function, **model.metadata())
+    head = _HEAD.format(function=function, **{"threshold": None} | model.metadata())
     body = f"def {function}(row):\n" + "".join(f"    {line}\n" for line in module.statements)
     parts = [head, *module.helpers(), "\n".join(module.definitions) + "\n", body]
     return {f"{options.name}.py": "\n\n".join(part for part in parts if part.strip()).encode()}
@@ -83,6 +85,8 @@ def _chain(stages: ir.Stages, v: list[str], module: Module, options: Options) ->
                 v = _shares([module.assign(f"exp({value} - {top})") for value in v], module)
             case ir.Apply.NORMALISE:
                 v = _shares(v, module)
+            case ir.Product():
+                v = [module.total([v[k] for k in each] or ["1.0"], " * ") for each in stage.factors]
             case ir.Curve():
                 xs, ys = module.constant(numbers(stage.xs)), module.constant(numbers(stage.ys))
                 v = [module.assign(f"_curve({v[stage.source]}, {xs}, {ys})")]

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import Any
 
+import numpy as np
 from m2cgen import ast, interpreters
 
 from tocsin_firmware.backends.readable.program import Expr, Program
 from tocsin_firmware.errors import CompileError
-from tocsin_firmware.ir import Forest, Model, every_stage
+from tocsin_firmware.ir import Forest, Linear, Model, every_stage
 from tocsin_firmware.options import Options
 
 MAX_NODES = 200_000
@@ -143,10 +144,12 @@ def _writer(language: Language) -> Any:
 def readable_files(target: str, model: Model, options: Options) -> dict[str, bytes]:
     language, name = LANGUAGES[target], options.name
     forests = [stage for stage in every_stage(model.stages) if isinstance(stage, Forest)]
-    if (nodes := sum(forest.value.size for forest in forests)) > MAX_NODES:
+    sums = [stage for stage in every_stage(model.stages) if isinstance(stage, Linear)]
+    nodes = sum(f.value.size for f in forests) + sum(np.count_nonzero(s.weights) for s in sums)
+    if nodes > MAX_NODES:
         raise CompileError(
-            f"the model has {nodes} nodes, and readable source is limited to {MAX_NODES}; "
-            "use the c, python or onnx target"
+            f"the model has {nodes} nodes and weights, and readable source is limited to "
+            f"{MAX_NODES}; use the c, python or onnx target"
         )
     settings = {"class_name": name[0].upper() + name[1:]} if target in ("java", "csharp") else {}
     stem = settings.get("class_name", name)

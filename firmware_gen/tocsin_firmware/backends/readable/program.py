@@ -81,6 +81,9 @@ class Program:
             total = [self._let(reduce(lambda left, right: _op(left, "+", right), some))]
         return self._let(total[0])
 
+    def _product(self, factors: Sequence[Expr]) -> Expr:
+        return self._let(reduce(lambda left, right: _op(left, "*", right), factors or [1.0]))
+
     def _rejections(self, domain: ir.Domain, v: Sequence[Expr]) -> list[Expr]:
         flags = [self._lookup(refusal, v)[0] for refusal in domain.refusals]
         lows, highs = floats.widen_range(domain.low, domain.high)
@@ -105,6 +108,8 @@ class Program:
                     v = [self._sum([bias, *_products(column, v)]) for column, bias in pairs]
                 case ir.Apply():
                     v = list(map(self._let, self._apply(stage, v)))
+                case ir.Product():
+                    v = [self._product([v[at] for at in each]) for each in stage.factors]
                 case ir.Curve():
                     v = [self._curve(stage, v[stage.source])]
                 case ir.Median():
@@ -174,6 +179,8 @@ class Program:
                 return [_op(1, "/", _op(1, "+", self._exp(_op(0, "-", value)))) for value in v]
             case ir.Apply.EXP:
                 return list(map(self._exp, v))
+            case ir.Apply.LOG:
+                return [ast.LogExpr(self._let(_if(x, ">", ir.TINY, x, ir.TINY))) for x in v]
             case ir.Apply.RELU:
                 return [_if(value, ">", 0, value, 0) for value in v]
             case ir.Apply.TANH:

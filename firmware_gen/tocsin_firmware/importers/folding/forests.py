@@ -9,15 +9,15 @@ from math import inf, isnan, nan
 
 import numpy as np
 
-from tocsin_firmware import floats
+from tocsin_firmware import floats, input_rows
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
 from tocsin_firmware.importers.folding import probes, profile
 from tocsin_firmware.importers.folding.library_forest import InputRules, LibraryForest
 from tocsin_firmware.importers.folding.thresholds import NONE, last_at_most
-from tocsin_firmware.importers.folding.view import CategoryCases, View, dense
-from tocsin_firmware.importers.parts import side_by_side
-from tocsin_firmware.ir import Forest, Lookup, Pick, Select, Stages
+from tocsin_firmware.importers.folding.view import CategoryCases, Computed, View, dense
+from tocsin_firmware.importers.parts import linear, side_by_side
+from tocsin_firmware.ir import Forest, Pick, Product, Select, Stages
 
 
 def fold(library: LibraryForest, view: View, rules: InputRules | None = None) -> Stages:
@@ -41,7 +41,8 @@ class _Folding:
             right=old.right.copy(),
         )
         self._picks: dict[Pick, int] = {}
-        self._lookups: list[Lookup] = []
+        self._branches: list[Stages] = []  # which give the forest's inputs after the picks
+        self._branch_outputs = 0
         self._sets: dict[bytes, int] = {}
         self._sides = np.full((count, 2), nan, np.float32)  # an input that goes left, and right
 
@@ -50,12 +51,15 @@ class _Folding:
         view.require_numbers(self._used)
         by_set = set(old.feature[old.member >= 0].tolist())
         numeric = [at for at in self._used if view.columns[at].keys is None and at not in by_set]
+        numeric = [at for at in numeric if not view.columns[at].computed]
         view.notes.scaled.append((view, list(range(len(view.columns)))))
         self._fold_numbers(numeric)
         groups = view.group_categorical(range(len(view.columns)))
         cut = [at for at in sorted(by_set) if view.columns[at].keys is None]
         for levels, columns in groups + [(self._whole_numbers(at), [at]) for at in cut]:
             self._fold_categories(levels, sorted(set(columns) & set(self._used)))
+        for computed, columns in view.group_computed(self._used).items():
+            self._fold_computed(computed, columns)
         sources = np.array([column.source for column in view.columns] + [0])[old.feature]
         view.notes.forests += 1
         view.notes.probes.append(
@@ -76,12 +80,12 @@ class _Folding:
 
     def _with_inputs(self, forest: Forest) -> tuple[Stages, Forest]:
         picks = tuple(self._picks)
-        direct = not self._lookups and all(pick == Pick(pick.source) for pick in picks)
+        direct = not self._branches and all(pick == Pick(pick.source) for pick in picks)
         if direct:
             sources = np.array([pick.source for pick in picks] + [-1])
             return (), replace(forest, feature=sources[forest.feature])
         branches: list[Stages] = [(Select(picks),)] if picks else []
-        return side_by_side(branches + [(lookup,) for lookup in self._lookups]), forest
+        return side_by_side(branches + self._branches), forest
 
     def _fold_numbers(self, columns: list[int]) -> None:
         view, old, new, rules = self._view, self._old, self._new, self._rules
@@ -109,12 +113,23 @@ class _Folding:
             mine, default = nodes[group], old.nan_left[nodes[group]]
             fill_left = default if isnan(fill) else fill <= old.threshold[mine]
             new.nan_left[mine] = fill_left ^ turned[group]
-            self._route(at, mine, gap, default ^ turned[group])
+            gap_left = default
+            if function := view.columns[at].function:  # it makes some inputs missing
+                if gap:
+                    raise CompileError(f"{view.name(at)} has both a function and a missing value")
+                gap = function.undefined
+                shown = view.values(np.array([at]), floats.to_float32(gap[1:]), rules.absent)
+                if not isnan(value := rules.read(shown, [at])[0]):
+                    gap_left = value <= old.threshold[mine]
+            self._route(at, mine, gap, gap_left ^ turned[group])
 
     def _gaps(self, columns: list[int]) -> list[tuple[float, float] | None]:
         """For each column, the inputs that the library takes for missing, NaN aside."""
         view, rules = self._view, self._rules
-        sparse = isnan(rules.absent) and hasattr(view.see_sample(1), "tocsc")
+        sparse = isnan(rules.absent) and input_rows.is_sparse(view.see_sample(1))
+        view.notes.absent_is_missing |= sparse
+        if sparse and view.sample.absent == 0:  # it will be imported again, with NaN for absent
+            return [None] * len(columns)
         ranges = {at: (0.0, 0.0) if sparse else rules.blanks(at) for at in columns}
         if sparse and rules.missing not in (None, (0.0, 0.0)):
             raise CompileError("a custom missing value on sparse features is not supported")
@@ -150,8 +165,10 @@ class _Folding:
         for chosen, stand_in in ((as_nan, nan), (~as_nan & left, -inf), (~as_nan & ~left, inf)):
             if chosen.any():
                 new.feature[nodes[chosen]] = self._pick(Pick(column.source, gap, stand_in))
+        above = nodes[~as_nan & ~left]  # infinity must pass even a split that parts NaN alone
+        new.threshold[above] = np.minimum(new.threshold[above], floats.LARGEST)
         inputs = floats.to_float32([*gap, floats.before(gap[0]), floats.after(gap[1])])
-        self._view.notes.probes.append(lambda _: self._view.rows_with(column.source, inputs, 8))
+        self._view.probe(column.source, inputs, 8)
 
     def _pick(self, pick: Pick) -> int:
         return self._picks.setdefault(pick, len(self._picks))
@@ -167,18 +184,14 @@ class _Folding:
         marks = [self._rules.least_category, *starts]
         if missing := self._rules.blanks(at):
             marks += [missing[0], floats.after(missing[1])]
-        edges = np.unique(floats.before(marks))
-        inputs = floats.to_float32([*edges, floats.after(edges[-1]), nan])
-        view.notes.probes.append(lambda _: view.rows_with(column.source, inputs))
-        seen = view.see(view.rows_with(column.source, inputs))
-        return CategoryCases(column.source, edges, np.arange(len(inputs)), inputs, seen)
+        return view.intervals(column.source, floats.before(marks))
 
     def _fold_categories(self, levels: CategoryCases, columns: list[int]) -> None:
         if not columns:
             return
         old, new, rules = self._old, self._new, self._rules
         values = rules.read(dense(levels.seen, columns, rules.absent), columns)
-        first = len(self._picks) + sum(lookup.rows.shape[1] for lookup in self._lookups)
+        first = len(self._picks) + self._branch_outputs
         outputs: dict[int | None, Array] = {}
         for at, seen in zip(columns, values.T, strict=True):
             nodes = self._splits[old.feature[self._splits] == at]
@@ -199,4 +212,34 @@ class _Folding:
                 left = self._library.goes_left(node, seen, rules)
                 new.member[node] = self._sets.setdefault(left.tobytes(), len(self._sets))
                 self._sides[node] = levels.inputs[[left.argmax(), left.argmin()]]
-        self._lookups.append(levels.lookup(np.column_stack(list(outputs.values()))))
+        self._branches.append((levels.lookup(np.column_stack(list(outputs.values()))),))
+        self._branch_outputs += len(outputs)
+
+    def _has_ties(self, computed: Computed, columns: list[int]) -> bool:
+        """Return whether thresholds are training values, or lie among products that recur."""
+        if self._rules.splits_at_values or not isinstance(computed.stages[-1], Product):
+            return self._rules.splits_at_values
+        seen = dense(self._view.see_sample(), columns)
+        return any(len(np.unique(each[each != 0])) < np.count_nonzero(each) for each in seen.T)
+
+    def _fold_computed(self, computed: Computed, columns: list[int]) -> None:
+        """Compute these columns, and split on them at the library's own thresholds."""
+        view, old, new = self._view, self._old, self._new
+        if self._has_ties(computed, columns) and not view.sample.is_exact_in_float32():
+            raise CompileError(
+                "rows sit exactly on these trees' thresholds after PCA or a polynomial, where "
+                "rounding decides the branch; fit and sample on X.astype('float32').astype(float)"
+            )
+        nodes = np.flatnonzero(np.isin(old.feature, columns))
+        first = len(self._picks) + self._branch_outputs
+        new.feature[nodes] = first + np.searchsorted(columns, old.feature[nodes])
+        nearest = floats.to_float32(old.threshold[nodes])
+        is_above = self._rules.convert(nearest.astype(np.float64)) > old.threshold[nodes]
+        new.threshold[nodes] = np.where(is_above, floats.before(nearest), nearest)
+        new.nan_left[nodes] = old.nan_left[nodes]
+        # No one input decides such a split, so a row made to reach it keeps its sample values.
+        self._sides[nodes] = view.sample.encode(1)[0, view.columns[columns[0]].source]
+        own = [view.columns[at] for at in columns]
+        scaling = linear(np.diag([each.scale for each in own]), [each.shift for each in own])
+        self._branches.append((*computed.stages, view.computed_picks(columns), scaling))
+        self._branch_outputs += len(columns)

@@ -28,6 +28,7 @@ class InputRules:
     missing_in: frozenset[int] | None = None  # the columns where it does so, if not all
     absent: float = 0.0  # what a gap in a sparse matrix is
     least_category: float = 0.0  # the least value that is cut down to category 0
+    splits_at_values: bool = False  # its thresholds are training values, and not midway between two
 
     def blanks(self, column: int) -> tuple[float, float] | None:
         return self.missing if self.missing_in is None or column in self.missing_in else None

@@ -1,5 +1,6 @@
 """The user's sample, which fixes what a float32 input means to the training library."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array, to_float32
 
 _UNSEEN_TEXT = "~ a category that no model knows ~"
+_MAX_DENSE_CELLS = 10_000_000
 
 
 def default_names(count: int) -> list[str]:
@@ -18,7 +20,14 @@ def default_names(count: int) -> list[str]:
 
 
 class Sample:
-    def __init__(self, table: Any, trained_names: Any = None) -> None:
+    """Rows like those that the model was fitted on. If they are a sparse matrix, the input
+    `absent` stands for a cell that it does not store."""
+
+    def __init__(self, table: Any, trained_names: Any = None, absent: float = 0.0) -> None:
+        self.absent = absent if input_rows.is_sparse(table) else None
+        if self.absent is not None:
+            self._sparse = table.tocsr()[:: math.prod(table.shape) // _MAX_DENSE_CELLS + 1]
+            table = input_rows.densified(self._sparse, absent)
         self.is_frame = input_rows.is_frame(table)
         self.table: Any = table if self.is_frame else input_rows.as_matrix(table)
         if len(self.table.shape) != 2 or 0 in self.table.shape:
@@ -46,6 +55,11 @@ class Sample:
     def is_text(self, source: int) -> bool:
         return source in self._codes
 
+    def is_exact_in_float32(self) -> bool:
+        """Return whether the library computes in doubles, on just what compiled code is given."""
+        exact = (np.array_equal(to_float32(v), v, equal_nan=True) for v in self._numbers.values())
+        return not self._single_precision and all(exact)
+
     def keys(self, source: int, categories: Iterable[Any]) -> Array:
         """The inputs that stand for `categories`. Text takes the next free code when first met,
         so a code that one encoder never heard of is unknown to it, as the text would be."""
@@ -68,14 +82,27 @@ class Sample:
 
     def encode(self, count: int | None = None) -> Array:
         """The sample's rows as inputs; with `count`, that many, spread evenly."""
-        return input_rows.encode(self.subsample(count), self.names, self.categories, self.named)
+        table = self.table[:: self._stride(count)]
+        return input_rows.encode(table, self.names, self.categories, self.named)
 
     def subsample(self, count: int | None) -> Any:
-        stride = 1 if count is None else -(-len(self.table) // count)
-        return self.table[::stride]
+        return (self.table if self.absent is None else self._sparse)[:: self._stride(count)]
+
+    def _stride(self, count: int | None) -> int:
+        return 1 if count is None else -(-len(self.table) // count)
 
     def decode(self, rows: Array) -> Any:
-        """The table, in the sample's own types, that these inputs stand for."""
+        """Return the table, in the sample's own types, that these inputs stand for."""
+        if self.absent is None:
+            return self._dense(rows)
+        return self.stored(rows, rows != 0 if self.absent == 0 else ~np.isnan(rows))
+
+    def stored(self, rows: Array, cells: Array) -> Any:
+        """Return a sparse matrix that stores just these cells of the rows, zeros included."""
+        matrix = type(self._sparse)(cells)
+        return type(matrix)((self._dense(rows)[cells], matrix.indices, matrix.indptr), rows.shape)
+
+    def _dense(self, rows: Array) -> Any:
         if self._plain and self.table.dtype == np.float32:
             return rows.copy()
         columns = [self._column(at, column) for at, column in enumerate(rows.T)]

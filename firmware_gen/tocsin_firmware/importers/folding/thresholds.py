@@ -20,6 +20,7 @@ def last_at_most(
         np.array([getattr(column, name) for column in view.columns])[columns]
         for name in ("scale", "shift", "blank")
     )
+    least = np.array([c.function.least if c.function else -np.inf for c in view.columns])[columns]
     with np.errstate(all="ignore"):
         guess = floats.position((limits - shift) / scale)
     low, high = np.full(len(columns), NONE), np.full(len(columns), TOP + 1)
@@ -31,7 +32,7 @@ def last_at_most(
         trial = np.where(reach[pending] == 0, guess[pending], trial)
         trial = np.where((below > NONE) & (above <= TOP), (below + above) // 2, trial)
         trial = np.clip(trial, below + 1, above - 1)
-        inputs = floats.at_position(trial)
+        inputs = np.maximum(floats.at_position(trial), floats.to_float32(least[pending]))
         inputs = np.where(inputs == blank[pending], floats.before(inputs), inputs)
         passes = convert(view.values(columns[pending], inputs)) <= limits[pending]
         low[pending], high[pending] = np.where(passes, trial, below), np.where(passes, above, trial)

@@ -1,8 +1,9 @@
 """What an estimator sees of the model's inputs, after the transformers in front of it.
 
-Each column that it sees depends on one input, and is either a rising function of a number or a
-table over categories. `Column` says which. The values themselves are never computed here: they
-come from running the real transformers, so their rounding is the library's own.
+Most columns that it sees depend on one input, and are either a rising function of a number or a
+table over categories or bins. `Column` says which. Their values are never computed here: they come
+from running the real transformers, so their rounding is the library's own. A column that mixes
+inputs, as PCA's do, is `Computed` by stages of its own.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,20 +13,30 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
+from sklearn.utils import _safe_indexing
 
 from tocsin_firmware import floats, input_rows
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import Array
+from tocsin_firmware.importers.folding.functions import Function
 from tocsin_firmware.importers.folding.sample import Sample
-from tocsin_firmware.ir import Lookup
+from tocsin_firmware.ir import Lookup, Pick, Select, Stages
 
 PROFILE_ROWS = 4096
 _LARGE_TABLE = 512  # numbers
 
 
 @dataclass(frozen=True, eq=False)
+class Computed:
+    """Stages from the model's inputs to several columns."""
+
+    stages: Stages
+
+
+@dataclass(frozen=True, eq=False)
 class Column:
-    """A column that an estimator sees: about `clip(input) * scale + shift`, or a category."""
+    """A column that an estimator sees: about `clip(x, low, high) * scale + shift`, unless it has
+    `keys`. Here `x` is the input, or its `function`, or an output of `computed`."""
 
     source: int
     scale: float = 1.0
@@ -34,10 +45,19 @@ class Column:
     high: float = inf
     blank: float = nan  # the input that an imputer takes for missing
     keys: Array | None = None  # the inputs that it tells apart; all others are alike
+    cuts: tuple[float, ...] = ()  # or they are alike only between these, the ends of bins
+    function: Function | None = None
+    computed: Computed | None = None
+    output: int = 0  # which of those
+
+    @property
+    def is_linear(self) -> bool:
+        return self.keys is None and not self.function and not self.computed
 
     @property
     def is_unscaled(self) -> bool:
-        return (self.scale, self.shift, self.low, self.high) == (1.0, 0.0, -inf, inf)
+        as_given = (self.scale, self.shift, self.low, self.high) == (1.0, 0.0, -inf, inf)
+        return as_given and not self.function and not self.computed
 
     def with_keys(self, keys: Any) -> "Column":
         if self.keys is not None:
@@ -53,7 +73,9 @@ class ImportNotes:
     refusals: list[Lookup] = field(default_factory=list)
     probes: list[Callable[[int], Array]] = field(default_factory=list)  # at most so many rows
     scaled: list[tuple["View", list[int]]] = field(default_factory=list)
+    undefined: set[tuple[int, float, float]] = field(default_factory=set)  # an input, and a range
     forests: int = 0
+    absent_is_missing: bool = False  # XGBoost is given a sparse matrix
     columns_differ: bool = False  # inputs take different routes, so may be refused differently
 
 
@@ -94,6 +116,10 @@ class View:
 
     def then(self, step: Callable[[Any], Any], columns: Sequence[Column]) -> "View":
         return replace(self, columns=tuple(columns), steps=(*self.steps, step))
+
+    def only(self, columns: Any) -> "View":
+        kept = [self.columns[at] for at in columns]
+        return self.then(lambda table: _safe_indexing(table, list(columns), axis=1), kept)
 
     def through(self, table: Any) -> Any:
         with config_context(assume_finite=True), np.errstate(all="ignore"):
@@ -160,8 +186,16 @@ class View:
         case_of_row = np.append(cases, [len(keys), len(keys) + 1])
         levels = CategoryCases(source, edges, case_of_row, inputs, self.see(rows))
         self.refuse(levels, refused)
-        self.notes.probes.append(lambda _: self.rows_with(source, inputs))
+        self.probe(source, inputs)
         return levels
+
+    def intervals(self, source: int, edges: Array) -> CategoryCases:
+        """Return an input's cases: the interval that ends at each edge, what is above, and NaN."""
+        edges = np.unique(floats.to_float32(edges))
+        inputs = floats.to_float32([*edges, floats.after(edges[-1]), nan])
+        self.probe(source, np.concatenate([inputs, floats.after(edges)]))
+        seen = self.see(self.rows_with(source, inputs))
+        return CategoryCases(source, edges, np.arange(len(inputs)), inputs, seen)
 
     def refuse(self, levels: CategoryCases, cases: Array) -> None:
         if cases.any():
@@ -177,8 +211,29 @@ class View:
         found = []
         for source, members in groups.items():
             keys = {id(k): k for at in members if (k := self.columns[at].keys) is not None}
-            found.append((self.levels(source, np.concatenate(list(keys.values()))), members))
+            known = np.concatenate(list(keys.values()))
+            if cuts := {cut for at in members for cut in self.columns[at].cuts}:
+                edges = np.concatenate([list(cuts), floats.before(known), known])
+                found.append((self.intervals(source, edges), members))
+            else:
+                found.append((self.levels(source, known), members))
         return found
+
+    def group_computed(self, columns: Sequence[int]) -> dict[Computed, list[int]]:
+        groups: dict[Computed, list[int]] = {}
+        for at in columns:
+            if computed := self.columns[at].computed:
+                groups.setdefault(computed, []).append(at)
+        return groups
+
+    def computed_picks(self, columns: Sequence[int]) -> Select:
+        """Return the stage that takes these columns, clipped but unscaled, from their stages."""
+        own = (self.columns[at] for at in columns)
+        return Select(tuple(Pick(each.output, low=each.low, high=each.high) for each in own))
+
+    def probe(self, source: int, inputs: Array, each: int = 1) -> None:
+        """Have verification try these values of one input."""
+        self.notes.probes.append(lambda _: self.rows_with(source, inputs, each))
 
     def rows_with(self, source: int, inputs: Array, each: int = 1) -> Array:
         inputs = np.repeat(inputs, each)
@@ -189,11 +244,8 @@ class View:
 
 def dense(seen: Any, columns: Any, absent: float = 0.0) -> Array:
     """Some columns of what a transformer gave, as doubles. A sparse matrix leaves `absent`."""
-    if hasattr(seen, "tocsc"):
-        stored = seen.tocsc()[:, columns].tocoo()
-        matrix = np.full(stored.shape, absent)
-        matrix[stored.row, stored.col] = stored.data
-        return matrix
+    if input_rows.is_sparse(seen):
+        return input_rows.densified(seen.tocsc()[:, columns], absent).astype(np.float64)
     if input_rows.is_frame(seen):
         names = list(seen.columns)
         parts = [input_rows.numbers(seen[names[at]].to_numpy(), str(names[at])) for at in columns]

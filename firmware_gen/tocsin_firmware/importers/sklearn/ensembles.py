@@ -1,6 +1,6 @@
-"""scikit-learn's estimators that are made of other estimators."""
+"""scikit-learn's ensembles of other estimators: voting, bagging, AdaBoost and stacking."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,13 +9,12 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import check_array
 
-from tocsin_firmware.floats import Array
 from tocsin_firmware.importers.folding.forests import fold
 from tocsin_firmware.importers.folding.library_forest import LibraryForest, from_sklearn
 from tocsin_firmware.importers.folding.sample import Sample
+from tocsin_firmware.importers.folding.sums import each_column
 from tocsin_firmware.importers.folding.view import ImportNotes, View
 from tocsin_firmware.importers.parts import (
-    BOTH_CLASSES,
     Imported,
     kind_of,
     linear,
@@ -24,10 +23,8 @@ from tocsin_firmware.importers.parts import (
     unsupported,
 )
 from tocsin_firmware.importers.sklearn import trees
-from tocsin_firmware.importers.sklearn.linear import weighted_sum
-from tocsin_firmware.ir import Apply, Curve, Forest, Median, Stages, every_stage, width_after
-
-Convert = Callable[[Any, View], Imported]
+from tocsin_firmware.importers.sklearn.wrappers import Convert
+from tocsin_firmware.ir import Apply, Forest, Median, Stages, every_stage
 
 _as_array = partial(check_array, accept_sparse=["csr", "csc"], dtype=None, ensure_all_finite=False)
 
@@ -45,11 +42,12 @@ def _all_trees(members: Sequence[Any]) -> bool:
 
 
 def voting(convert: Convert, model: Any, view: View) -> Imported:
-    members = [convert(member, view).stages for member in model.estimators_]
+    members = [convert(member, view) for member in model.estimators_]
     weights = np.array(model._weights_not_none or [1.0] * len(members), np.float64)
     if getattr(model, "voting", None) != "hard":
-        return Imported(_weighted(members, weights / weights.sum(), _outputs(model)))
-    votes = [(*stages, Apply.WINNER) for stages in members]
+        answers = [member.stages for member in members]
+        return Imported(_weighted(answers, weights / weights.sum(), _outputs(model)))
+    votes = [member.winner for member in members]
     return Imported((*_weighted(votes, weights, _outputs(model)), Apply.NORMALISE))
 
 
@@ -63,17 +61,13 @@ def bagging(convert: Convert, model: Any, view: View) -> Imported:
         values = [m.tree_.value[:, 0] @ place for m, place in zip(members, places, strict=True)]
         forest = replace(from_sklearn(members, values, shown), divisor=float(len(members)))
         return trees.averaged(model, forest, view)
-    imported = [convert(member, _only(view, at)) for member, at in zip(members, shown, strict=True)]
+    imported = [convert(member, view.only(at)) for member, at in zip(members, shown, strict=True)]
     mean = linear(np.vstack(places) / len(members))
     stages, decision = (*side_by_side([each.stages for each in imported]), mean), None
     if hasattr(model, "decision_function"):
         shares = np.full(len(members), 1 / len(members))
         decision = _weighted([each.decision for each in imported], shares, width - (width == 2))
     return Imported(stages, own_decision=decision)
-
-
-def _only(view: View, columns: Array) -> View:
-    return view.then(lambda table: table[:, columns], [view.columns[at] for at in columns])
 
 
 def adaboost_classifier(convert: Convert, model: Any, view: View) -> Imported:
@@ -88,7 +82,7 @@ def adaboost_classifier(convert: Convert, model: Any, view: View) -> Imported:
         values = [weight * vote[tree.tree_.value[:, 0].argmax(axis=1)] for tree, weight in pairs]
         scores = fold(LibraryForest(from_sklearn(members, values)), view)
     else:
-        winners = [(*convert(member, view).stages, Apply.WINNER) for member in members]
+        winners = [convert(member, view).winner for member in members]
         scores = (*side_by_side(winners), linear(np.kron(weights[:, None], vote)))
     if count == 2:
         return Imported(scores, logit_link(1))
@@ -119,9 +113,9 @@ def stacking(convert: Convert, model: Any, view: View) -> Imported:
     pairs = zip(model.estimators_, methods, strict=True)
     branches = [_response(convert(member, view), member, method) for member, method in pairs]
     if model.passthrough:
-        branches.append(weighted_sum(view, np.eye(len(view.columns)), 0.0))
+        branches.append(each_column(view))
     first = side_by_side(branches)
-    return Imported(first + final.scores, final.link, first + final.decision)
+    return replace(final, scores=first + final.scores, own_decision=first + final.decision)
 
 
 def _response(imported: Imported, member: Any, method: str) -> Stages:
@@ -130,58 +124,5 @@ def _response(imported: Imported, member: Any, method: str) -> Stages:
     if not is_classifier(member):
         return imported.stages
     if method == "predict":
-        return (*imported.stages, Apply.WINNER, linear(np.asarray(member.classes_, float)[:, None]))
+        return (*imported.winner, linear(np.asarray(member.classes_, float)[:, None]))
     return imported.stages + ((linear([[0.0], [1.0]]),) if len(member.classes_) == 2 else ())
-
-
-def multi_output(convert: Convert, model: Any, view: View) -> Imported:
-    members = [convert(member, view).stages for member in model.estimators_]
-    if any(width_after(stages, len(view.sample.names)) != 1 for stages in members):
-        raise unsupported(model, "an estimator that has several outputs itself")
-    return Imported(side_by_side(members))
-
-
-def wrapped(attribute: str, convert: Convert, model: Any, view: View) -> Imported:
-    if not hasattr(model, attribute):
-        raise unsupported(model, "refit=False")
-    return convert(getattr(model, attribute), view)
-
-
-def calibrated(convert: Convert, model: Any, view: View) -> Imported:
-    if model.method not in ("sigmoid", "isotonic"):
-        raise unsupported(model, f"method={model.method!r}")
-    view = replace(view, bit_exact=view.bit_exact or model.method == "isotonic")
-    folds = [_calibrated_fold(convert, each, view) for each in model.calibrated_classifiers_]
-    mean = linear(np.tile(np.eye(len(model.classes_)), (len(folds), 1)) / len(folds))
-    return Imported((*side_by_side(folds), mean))
-
-
-def _calibrated_fold(convert: Convert, fold: Any, view: View) -> Stages:
-    member, classes = fold.estimator, list(fold.classes)
-    imported = convert(member, view)
-    if hasattr(member, "decision_function"):
-        scores, first = imported.decision, 0
-    else:
-        scores, first = imported.stages, int(len(member.classes_) == 2)
-    curves: list[Stages] = []
-    for source, calibrator in enumerate(fold.calibrators, first):
-        if fold.method == "isotonic":
-            curves.append((_isotonic(source, calibrator),))
-        else:
-            weights = np.zeros((first + len(fold.calibrators), 1))
-            weights[source] = -calibrator.a_
-            curves.append((linear(weights, -calibrator.b_), Apply.SIGMOID))
-    if len(classes) == 2:
-        return (*scores, *curves[0], BOTH_CLASSES)
-    places = [classes.index(label) for label in member.classes_][: len(curves)]
-    return (*scores, *side_by_side(curves), linear(np.eye(len(classes))[places]), Apply.NORMALISE)
-
-
-def _isotonic(source: int, calibrator: Any) -> Curve:
-    """Scores from trees recur, so they land exactly on the point where a curve leaves zero. A sum
-    in another order can land a hair past it, and if every other class is at zero, dividing by the
-    total makes that hair a certainty. So the point is moved by more than any such hair."""
-    xs, ys = calibrator.X_thresholds_.astype(float), calibrator.y_thresholds_.astype(float)
-    if 0 < (rises := np.count_nonzero(ys == 0)) < len(xs):
-        xs[rises - 1] += min(1e-12 * np.abs(xs).max(), (xs[rises] - xs[rises - 1]) / 2)
-    return Curve(source, xs, ys)

@@ -1,22 +1,21 @@
-"""Linear models and perceptrons, with their preprocessing folded into their weights."""
+"""Linear models, perceptrons and Gaussian naive Bayes."""
 
-from math import isnan
 from typing import Any
 
 import numpy as np
 
-from tocsin_firmware.floats import Array, to_float32
-from tocsin_firmware.importers.folding.view import View, dense
+from tocsin_firmware.importers.folding.sums import each_column, weighted_sum
+from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import (
+    BOTH_CLASSES,
     Imported,
     linear,
     logit_link,
-    side_by_side,
+    ties_broken,
     unsupported,
 )
-from tocsin_firmware.ir import Apply, Pick, Select, Stages
+from tocsin_firmware.ir import TINY, Apply, Pick, Product, Select, Stages
 
-_CHUNK = 512  # one-hot columns made dense at a time
 _ACTIVATIONS: dict[str, Stages] = {
     "identity": (),
     "logistic": (Apply.SIGMOID,),
@@ -24,41 +23,6 @@ _ACTIVATIONS: dict[str, Stages] = {
     "relu": (Apply.RELU,),
     "exp": (Apply.EXP,),
 }
-
-
-def weighted_sum(view: View, weights: Array, bias: Any) -> Stages:
-    """`(what the estimator sees) @ weights + bias`, from the model's inputs."""
-    weights, every = np.asarray(weights, np.float64), range(len(view.columns))
-    view.require_numbers(every)
-    numeric = [at for at in every if view.columns[at].keys is None]
-    view.notes.scaled.append((view, numeric))
-    columns = [view.columns[at] for at in numeric]
-    blanks = to_float32([column.blank for column in columns])
-    fills = view.values(np.array(numeric, int), blanks).tolist()
-    picks = tuple(
-        Pick(
-            column.source,
-            blank=None if isnan(column.blank) else (column.blank, column.blank),
-            fill=None if isnan(fill) else (fill - column.shift) / column.scale,
-            low=column.low,
-            high=column.high,
-        )
-        for column, fill in zip(columns, fills, strict=True)
-    )
-    branches: list[Stages] = [(Select(picks),)] if picks else []
-    blocks = [weights[numeric] * np.array([column.scale for column in columns])[:, None]]
-    bias = bias + np.array([column.shift for column in columns]) @ weights[numeric]
-    for levels, members in view.group_categorical(every):
-        if len(members) < weights.shape[1]:  # the table is smaller before the weights than after
-            table, block = dense(levels.seen, members), weights[members]
-        else:
-            chunks = [members[at : at + _CHUNK] for at in range(0, len(members), _CHUNK)]
-            table = np.sum([dense(levels.seen, each) @ weights[each] for each in chunks], axis=0)
-            block = np.eye(weights.shape[1])
-        view.refuse(levels, np.asarray(np.isnan(table).any(axis=1)))
-        branches.append(levels.lookups(np.nan_to_num(table)))
-        blocks.append(block)
-    return (*side_by_side(branches), linear(np.vstack(blocks), bias))
 
 
 def _scores(model: Any, view: View) -> Stages:
@@ -72,9 +36,43 @@ def logistic(model: Any, view: View) -> Imported:
 
 def by_sign(model: Any, view: View) -> Imported:
     """A classifier with scores but no probabilities: its class gets 1, and the others 0."""
+    if getattr(getattr(model, "_label_binarizer", None), "y_type_", "").startswith("multilabel"):
+        raise unsupported(model, "several targets")
     scores = _scores(model, view)
     against_zero = (linear([[0.0, 1.0]]),) if len(model.classes_) == 2 else ()
     return Imported(scores, (*against_zero, Apply.WINNER))
+
+
+def stochastic(model: Any, view: View) -> Imported:
+    """Import `SGDClassifier`, which scores each class against the rest."""
+    if not hasattr(model, "predict_proba"):
+        return by_sign(model, view)
+    count = len(model.coef_)
+    link: Stages = (Apply.SIGMOID,)
+    if model.loss == "modified_huber":
+        clipped = Select(tuple(Pick(at, low=-1.0, high=1.0) for at in range(count)))
+        link = (clipped, linear(np.eye(count) / 2, 0.5))
+    if count == 1:
+        return Imported(_scores(model, view), (*link, BOTH_CLASSES))
+    return Imported(_scores(model, view), ties_broken((*link, Apply.NORMALISE), count))
+
+
+def naive_bayes(model: Any, view: View) -> Imported:
+    """Import `GaussianNB`. Each distance is squared by itself, so that nothing large cancels."""
+    variances, priors = model.var_.astype(float), np.maximum(model.class_prior_, TINY)
+    count, width = variances.shape
+    constants = np.log(priors) - np.log(2 * np.pi * variances).sum(axis=1) / 2
+    columns = each_column(view)
+    distances = linear(np.tile(np.eye(width), count), -model.theta_.ravel())
+    squares = Product(tuple((at, at) for at in range(count * width)))
+    weights = np.repeat(np.eye(count), width, axis=0) / (-2 * variances.reshape(-1, 1))
+    return Imported((*columns, distances, squares, linear(weights, constants)), (Apply.SOFTMAX,))
+
+
+def generalised(model: Any, view: View) -> Imported:
+    """Import a Poisson, gamma or Tweedie regression."""
+    is_logged = type(model._base_loss.link).__name__ == "LogLink"
+    return Imported(_scores(model, view), (Apply.EXP,) if is_logged else ())
 
 
 def regression(model: Any, view: View) -> Imported:

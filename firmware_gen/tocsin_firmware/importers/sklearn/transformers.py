@@ -2,18 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import reduce
 from math import inf, isnan
 from typing import Any
 
 import numpy as np
 
-from tocsin_firmware import input_rows
+from tocsin_firmware import floats, input_rows
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.floats import to_float32
-from tocsin_firmware.importers.folding.view import Column, View
+from tocsin_firmware.importers.folding.functions import FUNCTIONS
+from tocsin_firmware.importers.folding.library_forest import single_precision
+from tocsin_firmware.importers.folding.sums import each_column, weighted_sum
+from tocsin_firmware.importers.folding.thresholds import last_at_most
+from tocsin_firmware.importers.folding.view import Column, Computed, View
 from tocsin_firmware.importers.parts import kind_of
+from tocsin_firmware.ir import Product, Stages
 
-Trace = Callable[[Any, Sequence[Column], View], list[Column]]
+Trace = Callable[[Any, View], list[Column]]
 
 
 def pipeline_steps(pipeline: Any) -> list[Any]:
@@ -23,15 +29,11 @@ def pipeline_steps(pipeline: Any) -> list[Any]:
 
 
 def transformed(view: View, transformer: Any) -> View:
-    return view.then(transformer.transform, _trace(transformer, view.columns, view))
-
-
-def _trace(transformer: Any, columns: Sequence[Column], view: View) -> list[Column]:
     if transformer == "passthrough":
-        return list(columns)
+        return view
     if kind_of(transformer) not in TRANSFORMERS:
         raise CompileError(f"the transformer {type(transformer).__name__} is not supported")
-    return TRANSFORMERS[kind_of(transformer)](transformer, columns, view)
+    return view.then(transformer.transform, TRANSFORMERS[kind_of(transformer)](transformer, view))
 
 
 def _rescaled(
@@ -56,30 +58,30 @@ def _centred(columns: Sequence[Column], centre: Any, spread: Any) -> list[Column
     return _rescaled(columns, scale, 0.0 if centre is None else -np.asarray(centre, float) * scale)
 
 
-def _standard(scaler: Any, columns: Sequence[Column], _: View) -> list[Column]:
-    return _centred(columns, scaler.mean_ if scaler.with_mean else None, scaler.scale_)
+def _standard(scaler: Any, view: View) -> list[Column]:
+    return _centred(view.columns, scaler.mean_ if scaler.with_mean else None, scaler.scale_)
 
 
-def _robust(scaler: Any, columns: Sequence[Column], _: View) -> list[Column]:
-    return _centred(columns, scaler.center_, scaler.scale_)
+def _robust(scaler: Any, view: View) -> list[Column]:
+    return _centred(view.columns, scaler.center_, scaler.scale_)
 
 
-def _min_max(scaler: Any, columns: Sequence[Column], _: View) -> list[Column]:
+def _min_max(scaler: Any, view: View) -> list[Column]:
     clip = scaler.feature_range if scaler.clip else None
-    return _rescaled(columns, scaler.scale_, scaler.min_, clip)
+    return _rescaled(view.columns, scaler.scale_, scaler.min_, clip)
 
 
-def _max_abs(scaler: Any, columns: Sequence[Column], _: View) -> list[Column]:
+def _max_abs(scaler: Any, view: View) -> list[Column]:
     scale = 1.0 / scaler.scale_.astype(np.float64)
-    return _rescaled(columns, scale, 0.0, (-1.0, 1.0) if scaler.clip else None)
+    return _rescaled(view.columns, scale, 0.0, (-1.0, 1.0) if scaler.clip else None)
 
 
-def _marked(imputer: Any, columns: Sequence[Column], view: View) -> list[Column]:
+def _marked(imputer: Any, view: View) -> list[Column]:
     """Return the columns, with the imputer's marker for missing noted if it is a value."""
     if input_rows.is_absent(imputer.missing_values):
-        return list(columns)
+        return list(view.columns)
     found = []
-    for column in columns:
+    for column in view.columns:
         if column.keys is None:
             if not column.is_unscaled or not isnan(column.blank):
                 raise CompileError(
@@ -92,67 +94,120 @@ def _marked(imputer: Any, columns: Sequence[Column], view: View) -> list[Column]
     return found
 
 
-def _indicator(indicator: Any, columns: Sequence[Column], view: View) -> list[Column]:
-    marked = _marked(indicator, columns, view)
+def _indicator(indicator: Any, view: View) -> list[Column]:
+    marked = _marked(indicator, view)
+    if any(marked[at].function or marked[at].computed for at in indicator.features_):
+        raise CompileError("an indicator of missing values must come before any function or PCA")
     return [marked[at].with_keys([]) for at in indicator.features_]
 
 
-def _imputer(imputer: Any, columns: Sequence[Column], view: View) -> list[Column]:
-    pairs = zip(_marked(imputer, columns, view), imputer.statistics_, strict=True)
+def _imputer(imputer: Any, view: View) -> list[Column]:
+    pairs = zip(_marked(imputer, view), imputer.statistics_, strict=True)
     kept = [c for c, fill in pairs if imputer.keep_empty_features or not input_rows.is_absent(fill)]
-    return kept + (_indicator(imputer.indicator_, columns, view) if imputer.add_indicator else [])
+    return kept + (_indicator(imputer.indicator_, view) if imputer.add_indicator else [])
 
 
-def _encoded(encoder: Any, columns: Sequence[Column], view: View, widths: Any = 1) -> list[Column]:
+def _encoded(encoder: Any, view: View, widths: Any = 1) -> list[Column]:
     found: list[Column] = []
-    widths = np.broadcast_to(widths, len(columns))
-    for column, categories, width in zip(columns, encoder.categories_, widths, strict=True):
+    widths = np.broadcast_to(widths, len(view.columns))
+    for column, categories, width in zip(view.columns, encoder.categories_, widths, strict=True):
         found += [view.with_categories(column, categories)] * width
     return found
 
 
-def _one_hot(encoder: Any, columns: Sequence[Column], view: View) -> list[Column]:
-    return _encoded(encoder, columns, view, encoder._n_features_outs)
+def _one_hot(encoder: Any, view: View) -> list[Column]:
+    return _encoded(encoder, view, encoder._n_features_outs)
 
 
-def _target(encoder: Any, columns: Sequence[Column], view: View) -> list[Column]:
-    return _encoded(encoder, columns, view, len(encoder.encodings_) // len(columns))
+def _target(encoder: Any, view: View) -> list[Column]:
+    return _encoded(encoder, view, len(encoder.encodings_) // len(view.columns))
 
 
-def _profiles(encoder: Any, columns: Sequence[Column], view: View) -> list[Column]:
+def _profiles(encoder: Any, view: View) -> list[Column]:
     """Trace Tocsin's profile encoder, which is given every column but reads only its own."""
-    own = [columns[at] for at in encoder.columns]
-    return _encoded(encoder, own, view, [table.shape[1] for table in encoder.tables_])
+    widths = [table.shape[1] for table in encoder.tables_]
+    return _encoded(encoder, view.only(encoder.columns), widths)
 
 
-def _selector(selector: Any, columns: Sequence[Column], _: View) -> list[Column]:
-    return [columns[at] for at in selector.get_support(indices=True)]
+def _bins(binner: Any, view: View) -> list[Column]:
+    found: list[Column] = []
+    convert = single_precision if binner.dtype == np.float32 else np.asarray
+    for at, (column, edges) in enumerate(zip(view.columns, binner.bin_edges_, strict=True)):
+        if column.computed:
+            raise CompileError("KBinsDiscretizer after PCA or a polynomial is not supported")
+        if column.keys is None:
+            below = np.nextafter(edges[1:-1].astype(np.float64), -inf)
+            last = last_at_most(view, np.full(len(below), at), below, convert)
+            cuts = floats.at_position(last).tolist()
+            if column.function:
+                cuts += [column.function.undefined[1], column.function.least]
+            column = replace(column.with_keys([]), cuts=tuple(cuts))
+        found += [column] * (1 if binner.encode == "ordinal" else len(edges) - 1)
+    return found
 
 
-def _function(transformer: Any, columns: Sequence[Column], _: View) -> list[Column]:
+def _computed(stages: Stages, width: int, view: View) -> list[Column]:
+    computed = Computed(stages)
+    return [Column(view.columns[0].source, computed=computed, output=at) for at in range(width)]
+
+
+def _components(pca: Any, view: View) -> list[Column]:
+    weights = pca.components_.T.astype(np.float64)
+    if pca.whiten:
+        deviations = np.sqrt(pca.explained_variance_)
+        weights = weights / np.maximum(deviations, np.finfo(deviations.dtype).eps)
+    return _computed(weighted_sum(view, weights, -pca.mean_ @ weights), weights.shape[1], view)
+
+
+def _polynomial(transformer: Any, view: View) -> list[Column]:
+    """Trace `PolynomialFeatures`. A term of degree 1 stays the column that it was."""
+    terms = [tuple(np.repeat(range(len(row)), row).tolist()) for row in transformer.powers_]
+    mixed = tuple(term for term in terms if len(term) != 1)
+    products = iter(_computed((*each_column(view), Product(mixed)), len(mixed), view))
+    return [view.columns[term[0]] if len(term) == 1 else next(products) for term in terms]
+
+
+def _selector(selector: Any, view: View) -> list[Column]:
+    return [view.columns[at] for at in selector.get_support(indices=True)]
+
+
+def _function(transformer: Any, view: View) -> list[Column]:
     # A fitted ColumnTransformer's "passthrough", and histogram boosting's own check of its input.
-    function = getattr(transformer.func, "func", transformer.func)
-    if function is not None and getattr(function, "__module__", "") != "sklearn.utils.validation":
-        raise CompileError("FunctionTransformer with a function is not supported")
-    return list(columns)
+    inner = getattr(transformer.func, "func", transformer.func)
+    if inner is None or getattr(inner, "__module__", "") == "sklearn.utils.validation":
+        return list(view.columns)
+    if transformer.func not in FUNCTIONS or transformer.kw_args:
+        raise CompileError("FunctionTransformer is supported only with numpy's log, log1p or sqrt")
+    function, found = FUNCTIONS[transformer.func], []
+    for column in view.columns:
+        if column.keys is None:
+            if not column.is_unscaled or not isnan(column.blank):
+                raise CompileError(
+                    f"FunctionTransformer({transformer.func.__name__}) must come before any "
+                    "scaler, other function, or imputer with its own missing_values"
+                )
+            column = replace(column, function=function)
+            for first, last in (function.undefined, (function.least, function.least)):
+                view.notes.undefined.add((column.source, first, last))
+                view.probe(column.source, floats.to_float32([first, last]))
+        found.append(column)
+    return found
 
 
-def _chain(pipeline: Any, columns: Sequence[Column], view: View) -> list[Column]:
-    for step in pipeline_steps(pipeline):
-        columns = _trace(step, columns, view)
-    return list(columns)
+def _chain(pipeline: Any, view: View) -> list[Column]:
+    return list(reduce(transformed, pipeline_steps(pipeline), view).columns)
 
 
-def _by_column(transformer: Any, columns: Sequence[Column], view: View) -> list[Column]:
+def _by_column(transformer: Any, view: View) -> list[Column]:
     view.notes.columns_differ = True
     found = []
     for name, part, _ in transformer.transformers_:
-        chosen = [columns[at] for at in transformer._transformer_to_input_indices[name]]
+        chosen = transformer._transformer_to_input_indices[name]
         if part != "drop" and chosen:
             weight = (transformer.transformer_weights or {}).get(name, 1.0)
             if not 0 < weight < inf:
                 raise CompileError("ColumnTransformer's transformer_weights must be positive")
-            found += _rescaled(_trace(part, chosen, view), weight, 0.0)
+            found += _rescaled(transformed(view.only(chosen), part).columns, weight, 0.0)
     return found
 
 
@@ -161,16 +216,22 @@ _SELECTORS = (
     "SelectPercentile SequentialFeatureSelector VarianceThreshold"
 )
 
-TRANSFORMERS: dict[str, Trace] = {
+SCALERS: dict[str, Trace] = {
     "sklearn.StandardScaler": _standard,
     "sklearn.RobustScaler": _robust,
     "sklearn.MinMaxScaler": _min_max,
     "sklearn.MaxAbsScaler": _max_abs,
+}
+TRANSFORMERS: dict[str, Trace] = {
+    **SCALERS,
     "sklearn.SimpleImputer": _imputer,
     "sklearn.MissingIndicator": _indicator,
     "sklearn.OneHotEncoder": _one_hot,
     "sklearn.OrdinalEncoder": _encoded,
     "sklearn.TargetEncoder": _target,
+    "sklearn.KBinsDiscretizer": _bins,
+    "sklearn.PCA": _components,
+    "sklearn.PolynomialFeatures": _polynomial,
     "sklearn.FunctionTransformer": _function,
     "sklearn.Pipeline": _chain,
     "imblearn.Pipeline": _chain,

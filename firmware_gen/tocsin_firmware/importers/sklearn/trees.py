@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import treelite
 from sklearn.base import is_classifier
+from sklearn.ensemble._iforest import _average_path_length
 
 from tocsin_firmware.floats import Array
 from tocsin_firmware.importers.folding.forests import fold
@@ -17,9 +18,17 @@ from tocsin_firmware.importers.folding.library_forest import (
     from_treelite,
 )
 from tocsin_firmware.importers.folding.view import View
-from tocsin_firmware.importers.parts import BOTH_CLASSES, Imported, kind_of, logit_link, unsupported
+from tocsin_firmware.importers.parts import (
+    BOTH_CLASSES,
+    Imported,
+    kind_of,
+    linear,
+    logit_link,
+    unsupported,
+)
 from tocsin_firmware.importers.sklearn.transformers import transformed
-from tocsin_firmware.ir import Apply, Forest
+from tocsin_firmware.input_rows import is_sparse
+from tocsin_firmware.ir import Apply, Forest, Threshold
 
 _KINDS = ("DecisionTree", "ExtraTree")
 TREES = [f"sklearn.{kind}{task}" for kind in _KINDS for task in ("Classifier", "Regressor")]
@@ -43,6 +52,20 @@ def forest(model: Any, view: View) -> Imported:
     members = getattr(model, "estimators_", [model])
     trees = from_sklearn(members, [node_values(tree) for tree in members])
     return averaged(model, replace(trees, divisor=float(len(members))), view)
+
+
+def isolation(model: Any, view: View) -> Imported:
+    """Import `IsolationForest`. Its anomaly score is the probability of the class -1."""
+    lengths = zip(model._decision_path_lengths, model._average_path_length_per_tree, strict=True)
+    depths = [(taken + to_come - 1.0)[:, None] for taken, to_come in lengths]
+    shown = model.estimators_features_ if model._max_features != model.n_features_in_ else None
+    trees = from_sklearn(model.estimators_, depths, shown)
+    if is_sparse(view.see_sample(1)):  # then it compares a stored NaN as it would a number
+        trees = replace(trees, nan_left=np.zeros_like(trees.nan_left))
+    (usual_depth,) = _average_path_length([model._max_samples])
+    scores = fold(LibraryForest(replace(trees, divisor=len(depths) * usual_depth)), view)
+    link = (linear(-np.log(2)), Apply.EXP, linear([[1.0, -1.0]], [0.0, 1.0]))
+    return Imported(scores, link, threshold=Threshold(1, 1 + float(model.offset_)))
 
 
 def gradient_boosting(model: Any, view: View) -> Imported:

@@ -165,12 +165,26 @@ INLINE double exp_of(double x) /* within 1e-11 of its value */
         + r4 * (1.0 / 40320 + r * (1.0 / 362880))));
 }
 
+INLINE double log_of(double x) /* of at least 1e-300 */
+{
+    union { double value; uint64_t bits; } near_one;
+    double ratio, sum = 0;
+    int32_t power, k;
+    near_one.value = x > 1e-300 ? x : 1e-300;
+    power = (int32_t)((near_one.bits + 0x00095f619980c433u) >> 52) - 1023; /* rounded at the root of 2 */
+    near_one.bits -= (uint64_t)(int64_t)power << 52;
+    ratio = (near_one.value - 1) / (near_one.value + 1);
+    for (k = 19; k > 0; k -= 2) sum = sum * (ratio * ratio) + 2.0 / k;
+    return power * 0.6931471805599453 + sum * ratio;
+}
+
 #define EACH(expression) \
     size_t i; \
     UNROLLED for (i = 0; i < count; i++) out[i] = expression
 
 INLINE void apply_sigmoid(const double *v, size_t count, double *out) { EACH(1 / (1 + exp_of(-v[i]))); }
 INLINE void apply_exp(const double *v, size_t count, double *out) { EACH(exp_of(v[i])); }
+INLINE void apply_log(const double *v, size_t count, double *out) { EACH(log_of(v[i])); }
 INLINE void apply_relu(const double *v, size_t count, double *out) { EACH(v[i] > 0 ? v[i] : 0); }
 INLINE void apply_tanh(const double *v, size_t count, double *out) { EACH(1 - 2 / (1 + exp_of(2 * v[i]))); }
 

@@ -15,6 +15,12 @@
 {% if model.classes %}
 #define {{ NAME }}_CLASSES { {% for label in labels %}{{ label | string }}, {% endfor %}}
 {% endif %}
+{% if model.threshold %}
+
+/* The label is the class at this index if it has at least this probability, and else the other. */
+#define {{ NAME }}_THRESHOLD_INDEX {{ model.threshold.index }}
+#define {{ NAME }}_THRESHOLD ((float){{ model.threshold.probability | number }})
+{% endif %}
 {% for categories in model.categories %}
 {% if categories %}
 
