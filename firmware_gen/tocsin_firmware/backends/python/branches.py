@@ -6,8 +6,12 @@ import numpy as np
 
 from tocsin_firmware import floats, ir
 from tocsin_firmware.backends.python.module import Module, number
+from tocsin_firmware.floats import Array
 
 _MAX_DEPTH = 24  # well inside what the parsers of CPython and MicroPython can nest
+NODES_A_FUNCTION = 12_000  # which take CPython about 30 MiB to compile
+_MIN_NODES_APART = 64  # a smaller subtree is not worth a call
+_MAX_ARGUMENTS = 200  # MicroPython takes 255
 
 
 class Branches:
@@ -20,6 +24,14 @@ class Branches:
         self._left, self._right = forest.left.tolist(), forest.right.tolist()
         self._nan_left, self._value = forest.nan_left.tolist(), forest.value.tolist()
         self._limit = floats.widen(forest.threshold).tolist()
+        size = np.ones(len(forest.feature), np.int64)
+        self._apart = np.zeros(len(size), bool)  # the subtrees that an oversized tree is cut into
+        for splits in reversed(forest.splits_by_level()):
+            size[splits] += size[forest.left[splits]] + size[forest.right[splits]]
+            oversized = splits[size[splits] > NODES_A_FUNCTION]
+            self._apart[[forest.left[oversized], forest.right[oversized]]] = True
+        self._apart &= (size >= _MIN_NODES_APART) & (size <= NODES_A_FUNCTION)
+        self._size = size
         self._sets: dict[int, tuple[str, bool]] = {}
 
     def packed(self, values: Sequence[float]) -> str:
@@ -27,29 +39,44 @@ class Branches:
             return repr(float(values[0]))
         return str(sum(int(value) << self.bits * at for at, value in enumerate(values)))
 
-    def of(self, root: int, v: Sequence[str]) -> str:
-        """Return a tree as an expression. Subtrees too deep to nest become functions."""
-        pending: list[tuple[int, str]] = []
-        expression = self._nested(root, v, 0, pending)
-        while pending:
-            node, name = pending.pop()
-            body = self._nested(node, _Indexed(), 0, pending)
-            self._module.definitions.append(f"def {name}(x):\n    return {body}\n")
-        return expression
+    def terms(self, roots: Array, v: Sequence[str]) -> list[str]:
+        """Return expressions that add up to these trees."""
+        if not self._module.is_large or not len(roots):
+            return [f"({self._tree(root, v)})" for root in roots.tolist()]
+        terms, batch = [], (np.cumsum(self._size[roots]) - 1) // (NODES_A_FUNCTION // 2)
+        for some in np.split(roots, np.flatnonzero(np.diff(batch)) + 1):
+            name, inside = self._module.new_name("_Trees"), _parameters(v)
+            body = "".join(f"    total += {self._tree(root, inside)}\n" for root in some.tolist())
+            head = f"def {name}({_listed(inside)}):\n    total = 0\n"
+            self._module.definitions.append(f"{head}{body}    return total\n")
+            terms.append(self._call(name, v))
+        return terms
 
     def function(self, root: int) -> str:
         """Return a tree as a function that takes the forest's inputs as one sequence."""
-        return f"lambda x: {self.of(root, _Indexed())}"
+        return f"lambda x: {self._tree(root, _Indexed())}"
+
+    def _tree(self, root: int, v: Sequence[str]) -> str:
+        """Return a tree as an expression. Subtrees too deep or too large become functions."""
+        pending: list[tuple[int, str]] = []
+        expression, inside = self._nested(root, v, 0, pending), _parameters(v)
+        while pending:
+            node, name = pending.pop()
+            body = self._nested(node, inside, 0, pending)
+            self._module.definitions.append(f"def {name}({_listed(inside)}):\n    return {body}\n")
+        return expression
+
+    def _call(self, name: str, v: Sequence[str]) -> str:
+        return f"{name}({_listed(v) if _parameters(v) is v else self._module.together(v)})"
 
     def _nested(
         self, node: int, v: Sequence[str], depth: int, pending: list[tuple[int, str]]
     ) -> str:
         if self._feature[node] < 0:
             return self.packed(self._value[node])
-        if depth == _MAX_DEPTH:
-            pending.append((node, self._module.new_name("_Deep")))
-            inputs = "x" if isinstance(v, _Indexed) else self._module.together(v)
-            return f"{pending[-1][1]}({inputs})"
+        if depth == _MAX_DEPTH or (depth and self._apart[node]):
+            pending.append((node, name := self._module.new_name("_Subtree")))
+            return self._call(name, v)
         test, true_is_left = self._test(node, v[self._feature[node]])
         sides = (self._left[node], self._right[node])
         yes, no = sides if true_is_left else sides[::-1]
@@ -74,5 +101,16 @@ class Branches:
 
 
 class _Indexed(list[str]):
+    """The names of the inputs, where they are passed as the one sequence `x`."""
+
     def __getitem__(self, at: object) -> str:  # type: ignore[override]
         return f"x[{at}]"
+
+
+def _parameters(v: Sequence[str]) -> Sequence[str]:
+    """Return the inputs' names inside a function: their own, or items of `x` if they are many."""
+    return v if len(v) <= _MAX_ARGUMENTS else _Indexed()
+
+
+def _listed(v: Sequence[str]) -> str:
+    return "x" if isinstance(v, _Indexed) else ", ".join(v)

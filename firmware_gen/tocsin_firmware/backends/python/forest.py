@@ -67,7 +67,7 @@ def _sum_trees(
 ) -> None:
     forest, masks = traffic.forest, Masks(traffic, choice)
     branches, tables = Branches(forest, module), choice.tables(traffic)
-    ranks = {}
+    ranks, walked = {}, choice.walked(traffic)
     for at, edges in choice.edges(traffic, masks.crowns.splits).items():
         rank = module.row_for(edges, v[at])
         has_table = any(at == source for _, source in tables)
@@ -78,8 +78,8 @@ def _sum_trees(
         terms[output].append(f"({sums})[{ranks[at][1]}]")
     for output, term in masks.terms(ranks, v, branches, module) if masks.bytes else ():
         terms[output].append(term)
-    for tree in np.flatnonzero(choice.walked(traffic)).tolist():
-        terms[int(forest.output[tree])].append(f"({branches.of(forest.roots[tree], v)})")
+    for output in np.unique(forest.output).tolist():
+        terms[output] += branches.terms(forest.roots[walked & (forest.output == output)], v)
 
     constant = forest.feature[forest.roots] < 0
     half = 1 << branches.bits - 1 if forest.width > 1 else 0

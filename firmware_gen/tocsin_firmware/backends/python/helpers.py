@@ -1,6 +1,6 @@
 """Functions that generated modules carry a copy of. They must run on MicroPython too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import exp
 
 
@@ -76,6 +76,23 @@ def _onward(exits: int, subtrees: "dict[int, Callable[[object], int]]", x: objec
         exits ^= 1 << bit
         total += subtrees[bit](x)
     return total
+
+
+def _decoded(code: str, text: str) -> "Sequence[float]":
+    from array import array
+    from binascii import a2b_base64
+
+    stored = array(code, a2b_base64(text))
+    return stored if code == "d" else array("d", iter(stored))
+
+
+def _dot_products(weights: "Sequence[float]", v: "list[float]") -> "list[float]":
+    """Multiply by a matrix whose rows lie end to end."""
+    try:
+        from operator import mul
+    except ImportError:  # MicroPython
+        mul = lambda a, b: a * b  # noqa: E731
+    return [sum(map(mul, weights[at : at + len(v)], v)) for at in range(0, len(weights), len(v))]
 
 
 def _tally(v: "list[float]", start: float) -> float:

@@ -101,8 +101,9 @@ class Masks:
             mine = is_split & (forest.output[trees] == output)
             bits = (self._start[trees] + crowns.number)[mine].tolist()
             pairs = zip(bits, crowns.exits[mine].tolist(), strict=True)
-            entries = "".join(f"\n{bit}: {branches.function(n)}," for bit, n in pairs)
-            onward = module.constant(f"{{{entries}}}")
+            onward = module.constant("{}")
+            for bit, node in pairs:
+                module.definitions.append(f"{onward}[{bit}] = {branches.function(node)}")
             left = module.assign(f"{taken} & {module.constant(hex(sum(1 << bit for bit in bits)))}")
             call = f"_onward({left}, {onward}, {module.together(v)})"
             terms.append((output, f"({call} if {left} else 0)"))

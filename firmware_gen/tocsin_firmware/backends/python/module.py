@@ -1,14 +1,23 @@
-"""A Python module under construction: its constants, and the body of its one function."""
+"""A Python module under construction: its constants, and the body of its one function.
 
+CPython needs about 100 times a source's size to compile it. So large tables are written as base64,
+and a large module's definitions are compiled a piece at a time, from strings.
+"""
+
+import base64
 import inspect
 import re
 from collections.abc import Iterable, Sequence
 from math import inf
 
+import numpy as np
+
 from tocsin_firmware.backends.python import helpers
 from tocsin_firmware.floats import Array, widen
 
 _TERMS_A_STATEMENT = 32  # parsers nest only so deep
+MAX_NUMBERS_WRITTEN_OUT = 5000  # in one table
+_PIECE = 300_000  # characters
 _HELPERS = {
     name: function
     for name, function in vars(helpers).items()
@@ -33,7 +42,8 @@ def numbers(values: Iterable[float]) -> str:
 
 
 class Module:
-    def __init__(self, inputs: int) -> None:
+    def __init__(self, inputs: int, is_large: bool) -> None:
+        self.is_large = is_large  # then its trees are definitions, and not part of its function
         self.definitions: list[str] = []
         self.statements: list[str] = []
         self._names = 0
@@ -47,6 +57,14 @@ class Module:
         name = self.new_name("_T")
         self.definitions.append(f"{name} = {expression}")
         return name
+
+    @np.errstate(invalid="ignore")
+    def array(self, values: Array) -> str:
+        """Return an expression for an array of doubles, stored in the least room that holds it."""
+        flat = values.ravel()
+        code = next(c for c in "BHfd" if c == "d" or np.array_equal(flat.astype(c), flat))
+        text = base64.encodebytes(flat.astype(f"<{code}").tobytes()).decode()
+        return f'_decoded("{code}", """\n{text}""")'
 
     def assign(self, expression: str) -> str:
         name = self.new_name("v")
@@ -67,11 +85,23 @@ class Module:
 
     def row_for(self, edges: Array, value: str) -> str:
         """The number of edges below the value, or -1 for NaN."""
-        table = self.constant(numbers(widen(edges)))
+        write = numbers if len(edges) <= MAX_NUMBERS_WRITTEN_OUT else self.array
+        table = self.constant(write(widen(edges)))
         return f"_below({table}, {value}) if {value} == {value} else -1"
 
     def together(self, names: Sequence[str]) -> str:
         return "row" if names == self.inputs else f"({', '.join(names)},)"
+
+    def definitions_text(self) -> str:
+        if not self.is_large:
+            return "\n".join(self.definitions) + "\n"
+        pieces, size = list[list[str]](), _PIECE
+        for definition in self.definitions:
+            if (size := size + len(definition)) > _PIECE:
+                pieces.append([])
+                size = len(definition)
+            pieces[-1].append(definition)
+        return "".join("exec('''\n" + "\n".join(piece) + "\n''')\n" for piece in pieces)
 
     def helpers(self) -> list[str]:
         """The source of each helper that the module calls, directly or through another."""

@@ -10,8 +10,9 @@ from math import inf
 import numpy as np
 
 from tocsin_firmware import floats, ir
+from tocsin_firmware.backends.python.branches import NODES_A_FUNCTION
 from tocsin_firmware.backends.python.forest import forest_outputs
-from tocsin_firmware.backends.python.module import Module, number, numbers
+from tocsin_firmware.backends.python.module import MAX_NUMBERS_WRITTEN_OUT, Module, number, numbers
 from tocsin_firmware.options import Options
 
 _ON_EACH = {
@@ -39,7 +40,8 @@ _NAN, _INF = float("nan"), float("inf")
 
 
 def python_files(model: ir.Model, options: Options) -> dict[str, bytes]:
-    module = Module(len(model.features))
+    forests = [stage for stage in ir.every_stage(model.stages) if isinstance(stage, ir.Forest)]
+    module = Module(len(model.features), sum(len(f.feature) for f in forests) > NODES_A_FUNCTION)
     inputs = module.inputs
     missing = f"[_NAN] * {model.outputs}" if model.outputs > 1 else "_NAN"
     for test in _domain_tests(model.domain, inputs, module):
@@ -49,7 +51,7 @@ def python_files(model: ir.Model, options: Options) -> dict[str, bytes]:
     function = "predict_proba" if model.classes else "predict"
     head = _HEAD.format(function=function, **{"threshold": None} | model.metadata())
     body = f"def {function}(row):\n" + "".join(f"    {line}\n" for line in module.statements)
-    parts = [head, *module.helpers(), "\n".join(module.definitions) + "\n", body]
+    parts = [head, *module.helpers(), module.definitions_text(), body]
     return {f"{options.name}.py": "\n\n".join(part for part in parts if part.strip()).encode()}
 
 
@@ -119,6 +121,9 @@ def _pick(pick: ir.Pick, value: str, module: Module) -> str:
 
 
 def _linear(stage: ir.Linear, v: Sequence[str], module: Module) -> list[str]:
+    if np.count_nonzero(stage.weights) > max(MAX_NUMBERS_WRITTEN_OUT, stage.weights.size // 8):
+        weights = module.constant(module.array(np.vstack([stage.bias, stage.weights]).T))
+        return module.unpack(f"_dot_products({weights}, {_list(['1.0', *v])})", len(stage.bias))
     outputs = []
     for column, bias in zip(stage.weights.T, stage.bias, strict=True):
         used = np.flatnonzero(column).tolist()
@@ -128,6 +133,10 @@ def _linear(stage: ir.Linear, v: Sequence[str], module: Module) -> list[str]:
 
 
 def _row(lookup: ir.Lookup, v: Sequence[str], module: Module) -> str:
+    if lookup.rows.size > MAX_NUMBERS_WRITTEN_OUT:
+        flat, (count, width) = module.constant(module.array(lookup.rows)), lookup.rows.shape
+        start = module.assign(f"({module.row_for(lookup.edges, v[lookup.source])}) % {count}")
+        return f"{flat}[{start} * {width} : ({start} + 1) * {width}]"
     rows = module.constant("(" + "".join(f"{numbers(row)}, " for row in lookup.rows.tolist()) + ")")
     return f"{rows}[{module.row_for(lookup.edges, v[lookup.source])}]"
 
