@@ -1,17 +1,25 @@
 """Models at the limits. Compiling and exporting verify them; the checks here are on fresh rows."""
 
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from lightgbm import LGBMRegressor
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier, VotingRegressor
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
 import tocsin
+from tests.support import needs, programs
+from tests.support.commands import run
+from tocsin_firmware.backends.c.forest import choose_layout
 from tocsin_firmware.options import Options
 from tocsin_firmware.targets import TARGETS
 
@@ -52,13 +60,43 @@ def test_3000_features(model):
     check(model.fit(rows[:300], rows[:300, -1] > rows[:300, 1500]), rows[:300], rows[300:])
 
 
-def test_a_million_nodes_in_trees_too_wide_for_short_links():
-    rows = RANDOM.normal(size=(130_000, 6)).astype(np.float32)
-    forest = ExtraTreesRegressor(4, random_state=0).fit(rows, RANDOM.normal(size=len(rows)))
-    assert sum(tree.tree_.node_count for tree in forest) > 1_000_000
+_PEAK_MEMORY = "import model; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+
+
+def test_trees_too_wide_for_short_links_load_in_python_in_little_memory():
+    rows = RANDOM.normal(size=(needs.cycles(105_000, 520_000), 6)).astype(np.float32)
+    forest = ExtraTreesRegressor(1, random_state=0).fit(rows, RANDOM.normal(size=len(rows)))
     model = check(forest, rows, RANDOM.normal(size=(300, 6)).astype(np.float32), ("python", "onnx"))
+    assert choose_layout(*model.ir.stages, 6, Options()).tables["nodes"].shape[1] == 3
     with pytest.raises(tocsin.CompileError, match="readable source is limited"):
         model.files("java")
+    model.export("python", ".")
+    assert int(run(sys.executable, "-c", _PEAK_MEMORY)) < needs.cycles(100, 300) * 1024
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_large_tables_and_weights_in_python_and_micropython(monkeypatch):
+    monkeypatch.setattr("tocsin_firmware.backends.python.source.NODES_A_FUNCTION", 1000)
+    rows = np.column_stack([RANDOM.normal(size=3000), np.arange(3000) % 2600])
+    encode = make_column_transformer((TargetEncoder(), [1]), remainder="passthrough")
+    network = MLPRegressor(hidden_layer_sizes=(80, 80), max_iter=2)
+    members = [("network", network), ("trees", ExtraTreesRegressor(1, max_leaf_nodes=1200))]
+    fitted = make_pipeline(encode, VotingRegressor(members)).fit(rows, RANDOM.normal(size=3000))
+    model = check(fitted, rows, rows[:200] + np.array([0.25, 1]), ("python",))
+    model.evidence = model.evidence.thinned(40)
+    command = programs.micropython([model], needs.program("micropython"), optimize="size")
+    assert all(name in Path("python/m0.py").read_text() for name in ("_decoded", "_dot_", "exec("))
+    (got,), wanted = programs.answers([model], *command), programs.rows_of(model)
+    np.testing.assert_allclose(got, wanted.answers, rtol=0, atol=wanted.tolerance)
+
+
+def test_xgboost_after_a_polynomial_needs_inputs_that_float32_holds():
+    rows, labels = RANDOM.normal(size=(300, 3)).round(1), RANDOM.random(300) < 0.5
+    model = make_pipeline(PolynomialFeatures(), XGBClassifier(n_estimators=5))
+    with pytest.raises(tocsin.CompileError, match="rounding decides the branch"):
+        tocsin.compile(model.fit(rows, labels), sample=rows)
+    rows = rows.astype("float32").astype(float)
+    check(model.fit(rows, labels), rows[:50], rows, ("c",))
 
 
 @pytest.mark.parametrize(

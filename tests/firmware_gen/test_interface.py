@@ -93,9 +93,36 @@ def test_several_outputs_are_a_vector_when_saved_and_in_each_of_a_gateways_engin
 
 
 def test_a_saved_model_has_the_oldest_format_that_holds_it():
-    for name, version in (("linear", 1), ("targets-linear", 2)):
-        zoo.compiled(name).save("model.npz")
-        assert json.loads(np.load("model.npz")["index"].tobytes())["format"] == version
+    newer = ["targets-linear", "threshold-tuned", "sparse-xgb", "log-linear", "naive-bayes"]
+    for name in ["linear", *newer]:
+        (model := zoo.compiled(name)).save("model.npz")
+        assert json.loads(np.load("model.npz")["index"].tobytes())["format"] == 1 + (name in newer)
+        rows, loaded = zoo.fitted(name)[1], tocsin.CompiledModel.load("model.npz")
+        np.testing.assert_array_equal(loaded.predict(rows), model.predict(rows))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_absent_cell_is_missing_to_xgboost_and_zero_to_the_others():
+    for name, differs in (("sparse-xgb", True), ("sparse-lgb", False)):
+        model, (fitted, rows) = zoo.compiled(name), zoo.fitted(name)
+        assert (fitted.predict(rows) != fitted.predict(rows.toarray())).any() == differs
+        for form in (rows, rows.tocsc(), rows.toarray()):
+            wanted = fitted.predict_proba(form)
+            np.testing.assert_allclose(model.predict_proba(form), wanted, atol=1e-5)
+        assert model.predict(rows[3]) == fitted.predict(rows[3:4])
+        assert model.predict(rows[:0]).shape == (0,)
+    with pytest.raises(tocsin.TocsinError, match="compile the model with a sparse sample"):
+        zoo.compiled("xgb").predict(rows)
+
+
+def test_a_decision_threshold_travels_with_every_export():
+    model, wanted = zoo.compiled("threshold-on-ties"), {"index": 0, "probability": 0.9}
+    assert (model.predict_proba(zoo.INPUTS["plain"])[:, 0] == np.float32(0.9)).any()
+    for target in ("c", "python", "go"):
+        model.export(target, ".")
+    assert runpy.run_path("model.py")["THRESHOLD"] == wanted
+    assert json.loads(Path("model.json").read_text())["threshold"] == wanted
+    assert "_INDEX 0\n#define MODEL_THRESHOLD ((float)0.9)" in Path("model.h").read_text()
 
 
 def test_wrong_calls_say_what_is_wrong():
@@ -150,7 +177,7 @@ def test_names_and_categories_travel_with_every_export_as_text():
 
 
 def test_size_is_smaller_and_python_imports_only_the_standard_library():
-    model = zoo.compiled("xgb-many")
+    model = zoo.compiled("xgb")
     assert len(model.files("c", optimize="size")["model.c"]) < len(model.files("c")["model.c"])
     model.export("python", ".")
     script = "import model; print(model.predict_proba([2, 1013, 0, float('nan'), 0])[0])"
@@ -181,6 +208,8 @@ def saved(name, file):
         ("stacking", "m.skops"),
         ("histogram", "m.skops"),
         ("scaled-lgb", "m.skops"),
+        ("threshold-tuned", "m.skops"),
+        ("target-logged", "m.skops"),
     ],
 )
 @pytest.mark.parametrize("with_sample", [True, False])

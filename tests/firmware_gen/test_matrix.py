@@ -1,8 +1,10 @@
 """Every kind of model, on every target, against the library that trained it."""
 
 import re
+import subprocess
 import warnings
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,9 @@ import pytest
 import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array, issparse
 from scipy.special import softmax
+from sklearn.ensemble import IsolationForest
 
 from tests.support import needs, programs, zoo
 from tests.support.commands import run
@@ -37,24 +41,18 @@ EDGES = [
 ]
 HUGE = [3.4028235e38, -3.4028235e38, 1e30]  # on which a linear model's own arithmetic overflows
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-ffp-contract=off"]
+# Between them, these use every way to lay out a forest.
 LAYOUTS = [
-    "xgb-many",
-    "xgb-stumps",
-    "forest-calm",
-    "forest-many",
-    "forest-regressor",
-    "lgb-categories",
+    *("xgb-many", "xgb-stumps", "forest-calm", "forest-many", "forest-regressor", "tree"),
+    *("lgb-categories", "adaboost", "adaboost-text", "stacking-trees", "one-hot-strict"),
 ]
-LAYOUTS += [
-    "adaboost",
+# And these use every part of the IR, which is all that a language's spelling depends on.
+STAGES = [
+    *("xgb-categories", "adaboost-regressor", "isotonic-xgb", "targets-forest", "voting-hard"),
+    *("mlp", "mlp-tanh", "imputed-marker-linear", "clipped-linear", "log-linear", "naive-bayes"),
     "tree",
-    "adaboost-text",
-    "adaboost-regressor",
-    "stacking-trees",
-    "one-hot-strict",
-    "mlp",
-    "isotonic-calibration",
 ]
+EVERY_PART = [*dict.fromkeys(LAYOUTS + STAGES)]
 
 
 def as_library_table(model, sample, rows, strict):
@@ -62,6 +60,10 @@ def as_library_table(model, sample, rows, strict):
     if getattr(sample, "dtype", None) == np.float32:
         return rows.copy()
     numbers = np.array([[float(str(value)) for value in row] for row in rows])
+    if issparse(sample):
+        cells = ~np.isnan(numbers) if np.isnan(model.ir.absent) else numbers != 0
+        stored = csr_array(cells)
+        return csr_array((numbers[cells], stored.indices, stored.indptr), numbers.shape)
     if isinstance(sample, np.ndarray):
         return numbers
     frame = zoo.pd.DataFrame(numbers, columns=sample.columns)
@@ -87,6 +89,8 @@ def library_answers(model, fitted, sample, rows):
             table = as_library_table(model, sample, rows, isinstance(fitted, xgboost.XGBModel))
             if isinstance(fitted, xgboost.Booster):
                 return softmax(fitted.predict(xgboost.DMatrix(table), output_margin=True), axis=1)
+            if isinstance(fitted, IsolationForest):
+                return np.outer(fitted.score_samples(table), [-1, 1]) + np.arange(2)
             if model.evidence.labels_only:
                 return 1.0 * (fitted.predict(table)[:, None] == fitted.classes_)
             found = getattr(fitted, "predict_proba", fitted.predict)(table).reshape(len(rows), -1)
@@ -107,9 +111,10 @@ def assert_agrees(model, got, wanted):
 def hard_rows(name, model, sample):
     """Rows that reach some split, with a few inputs moved to other thresholds or to odd values."""
     known = model.evidence.rows
-    odd = EDGES + HUGE * (
-        not re.search("linear|logistic|mlp|voting|stacking|sigmoid-calibration", name)
-    )
+    sums_inputs = "linear|logistic|mlp|voting|stacking|sigmoid-calibration|kernel|bayes|pca"
+    odd = EDGES if re.search(sums_inputs, name) else EDGES + HUGE
+    if name == "log-linear":  # a denormal has too few digits for its log to mean one thing
+        odd = [value for value in odd if not 0 < abs(value) < 1e-38]
 
     def value(at):
         if model.features[at] in ("soil", "zone") and hasattr(sample, "iloc"):
@@ -137,6 +142,7 @@ def hard_rows(name, model, sample):
 
 
 @pytest.mark.parametrize("name", zoo.ZOO)
+@pytest.mark.filterwarnings("ignore")
 def test_seeded_hard_inputs(name):
     (fitted, sample), model = zoo.fitted(name), zoo.compiled(name)
     runners = [lambda rows: model._outputs(rows)] + [
@@ -154,7 +160,18 @@ def test_seeded_hard_inputs(name):
     check()
     if hasattr(fitted, "classes_"):
         assert model.classes == fitted.classes_.tolist()
+    if model.classes and hasattr(fitted, "fit"):
         assert (model.predict(sample) == fitted.predict(sample)).all()
+
+
+def test_those_models_use_every_part_of_the_ir():
+    stages = [s for name in STAGES for s in ir.every_stage(zoo.compiled(name).ir.stages)]
+    assert {type(stage) for stage in stages} == set(ir.Stage.__args__)
+    assert {stage for stage in stages if isinstance(stage, ir.Apply)} == set(ir.Apply)
+    picks = [pick for stage in stages if isinstance(stage, ir.Select) for pick in stage.picks]
+    assert all(map(any, zip(*((p.blank, p.fill, p.clips()) for p in picks), strict=True)))
+    forests = [stage for stage in stages if isinstance(stage, ir.Forest)]
+    assert all(map(any, zip(*((f.sets, f.width > 1) for f in forests), strict=True)))
 
 
 @pytest.mark.parametrize(
@@ -171,17 +188,23 @@ def test_seeded_hard_inputs(name):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_other_languages(build, program, monkeypatch):
-    program, models = needs.program(program), list(map(zoo.compiled, zoo.ZOO))
+    names = needs.cycles(EVERY_PART if program == "micropython" else STAGES, zoo.ZOO)
+    program, models = needs.program(program), list(map(zoo.compiled, names))
     for name, target in TARGETS.items():  # the real toolchain is the check here
         monkeypatch.setitem(TARGETS, name, replace(target, max_rows=8))
     for model, got in zip(models, programs.answers(models, *build(models, program)), strict=True):
         assert_agrees(model, got, programs.rows_of(model).answers)
 
 
+@cache
+def c_files(name, number):
+    return TARGETS["c"].write(zoo.compiled(name).ir, Options(f"m{number}"))
+
+
 def c_sources(names):
     models = list(map(zoo.compiled, names))
-    for n, model in enumerate(models):
-        for file, content in TARGETS["c"].write(model.ir, Options(f"m{n}")).items():
+    for n, name in enumerate(names):
+        for file, content in c_files(name, n).items():
             Path(file).write_bytes(content)
     return models, [
         programs.write("main.c", programs.c_main(models)),
@@ -211,13 +234,13 @@ def test_c_is_clean_and_all_models_link_into_one_program():
     ],
 )
 def test_c_gives_the_same_bits_however_it_is_built(flags):
-    (compiler, *rest), (models, sources) = flags.split(), c_sources(LAYOUTS)
+    (compiler, *rest), (models, sources) = flags.split(), c_sources(EVERY_PART)
     run(needs.program(compiler), *rest, *STRICT, *sources, "-o", "main")
     assert_same_bits(models, "./main")
 
 
 def test_c_needs_no_library_and_has_no_mutable_state():
-    _, sources = c_sources(LAYOUTS)
+    _, sources = c_sources(EVERY_PART)
     run(needs.program("gcc"), "-std=c99", "-O2", "-c", *sources[1:])
     symbols = run(needs.program("nm"), *Path().glob("*.o"))
     assert set(re.findall(r"^.{16} (\w) ", symbols, re.MULTILINE)) <= set("Ttr")
@@ -232,31 +255,30 @@ def test_c_needs_no_library_and_has_no_mutable_state():
     ],
 )
 def test_arm_gives_the_same_bits(architecture, qemu):
-    """With a bundle's flags, in a static program, since Debian's Python cannot run on ARMv6."""
-    (emulator, *cpu), (models, sources) = qemu.split(), c_sources(needs.cycles(LAYOUTS, zoo.ZOO))
-    emulator = needs.program(emulator)
-    static = [flag.replace("-gnu", "-musl") for flag in toolchain.TARGETS[architecture]]
-    flags = [flag for flag in toolchain.FLAGS if flag != "-ffreestanding"]
-    toolchain.zig_cc(needs.ROOT / ".cache/zig", *static, *flags, *STRICT, *sources, "-o", "main")
-    assert_same_bits(models, emulator, *cpu, "./main")
+    """With a bundle's flags, in a bare program, since Debian's Python cannot run on ARMv6."""
+    models, (_, *sources) = c_sources(needs.cycles(EVERY_PART, zoo.ZOO))
+    flags = [*toolchain.TARGETS[architecture], *toolchain.FLAGS, "-nostdlib", "-static", *STRICT]
+    main = programs.write("bare.c", programs.bare_arm_main(models))
+    toolchain.zig_cc(Path.cwd(), *flags, main, *sources, "-o", "main")
+    (emulator, *cpu), rows = qemu.split(), [programs.rows_of(model).rows for model in models]
+    Path("rows").write_bytes(b"".join(each.tobytes() for each in rows))
+    with Path("rows").open("rb") as file:
+        got = subprocess.check_output([needs.program(emulator), *cpu, "./main"], stdin=file)
+    wanted = [model._outputs(each).ravel() for model, each in zip(models, rows, strict=True)]
+    np.testing.assert_array_equal(np.frombuffer(got, np.float32), np.concatenate(wanted))
 
 
 @pytest.mark.parametrize("target", ["c", "python"])
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_no_optimisation_changes_an_answer(name, target):
     model, every = zoo.compiled(name), Options().optimisations
-    rows, found = model.evidence.thinned(1500).rows, []
-    for chosen in [
-        every,
-        frozenset(),
-        *(every - {one} for one in every),
-        *(frozenset({one}) for one in every),
-    ]:
-        options = Options(optimisations=chosen)
-        found.append(
-            TARGETS[target].load(TARGETS[target].write(model.ir, options), model.ir, options)(rows)
-        )
-        np.testing.assert_array_equal(found[-1], found[0])
+    sets = [every, frozenset(), *(every - {one} for one in every), *({one} for one in every)]
+    written = [TARGETS[target].write(model.ir, Options("model", frozenset(each))) for each in sets]
+    rows = model.evidence.thinned(1500).rows
+    distinct = {b"".join(files.values()): files for files in written}.values()
+    first, *others = (TARGETS[target].load(files, model.ir, Options())(rows) for files in distinct)
+    for found in others:
+        np.testing.assert_array_equal(found, first)
 
 
 def test_those_models_use_every_optimisation_and_stay_small():

@@ -8,12 +8,16 @@ import pytest
 from lightgbm import LGBMRegressor
 from sklearn import ensemble, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
 import tocsin
@@ -94,9 +98,20 @@ class Subclassed(LinearRegression):
     [
         (KNeighborsRegressor(), "KNeighborsRegressor is not supported"),
         (Subclassed(), "Subclassed is not supported"),
-        (ensemble.IsolationForest(n_estimators=2), "IsolationForest is not supported"),
+        (SVC(probability=True), "use CalibratedClassifierCV"),
+        (SVC(kernel=lambda a, b: a @ b.T, max_iter=5), "custom kernel"),
+        (TransformedTargetRegressor(func=np.sinh, inverse_func=np.arcsinh), "inverse_func"),
+        (make_pipeline(PCA(2), preprocessing.KBinsDiscretizer(), LinearRegression()), "after PCA"),
+        (
+            make_pipeline(
+                preprocessing.MinMaxScaler(),
+                preprocessing.FunctionTransformer(np.sqrt),
+                LinearRegression(),
+            ),
+            "must come before any scaler",
+        ),
         (ensemble.BaggingRegressor(KNeighborsRegressor(), 2), "KNeighborsRegressor"),
-        (make_pipeline(PCA(), LinearRegression()), "transformer PCA"),
+        (make_pipeline(preprocessing.Normalizer(), LinearRegression()), "transformer Normalizer"),
         (
             make_pipeline(preprocessing.FunctionTransformer(np.abs), LinearRegression()),
             "FunctionTransformer",
@@ -136,6 +151,8 @@ def test_anything_else_is_refused_by_name(model, message):
     [
         XGBClassifier(n_estimators=2),
         MLPClassifier(2, max_iter=2),
+        RidgeClassifier(),
+        OneVsRestClassifier(LogisticRegression()),
         ensemble.RandomForestClassifier(2),
         MultiOutputRegressor(XGBRegressor(**_QUANTILES, n_estimators=2)),
     ],
@@ -166,6 +183,12 @@ def test_a_model_or_sample_that_cannot_be_right():
     ]:
         with pytest.raises(tocsin.CompileError, match=message):
             tocsin.compile(model, sample=sample)
+
+
+def test_a_model_that_tells_a_stored_nan_from_an_absent_cell():
+    fitted = make_pipeline(SimpleImputer(), XGBRegressor(n_estimators=5))
+    with pytest.raises(tocsin.CompileError, match="tells absent cells, zeros and NaN apart"):
+        tocsin.compile(fitted.fit(zoo.INPUTS["sparse"], Y), sample=zoo.INPUTS["sparse"])
 
 
 def test_a_model_that_float32_inputs_cannot_serve():

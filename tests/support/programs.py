@@ -75,6 +75,36 @@ def c_main(models, readable=False):
         }}\n"""
 
 
+def bare_arm_main(models):
+    """Reads each model's rows as floats and writes its outputs, with no C library to build."""
+    runs = "\n".join(
+        f"for (i = 0; i < {len(rows_of(model).rows)}; i++) {{ call(READ, 0, x, 4 * M{n}_INPUTS); "
+        f"m{n}_predict{'_proba' if model.classes else ''}(x, p); call(WRITE, 1, p, 4 * M{n}_OUTPUTS); }}"
+        for n, model in enumerate(models)
+    )
+    return f"""{_cases(models, ['#include "m{n}.h"'] * 2)}
+        #if defined(__aarch64__)
+        enum {{ READ = 63, WRITE = 64, EXIT = 93 }};
+        #define NUMBER "x8"
+        #define ARGUMENT "x"
+        #else
+        enum {{ READ = 3, WRITE = 4, EXIT = 1 }};
+        #define NUMBER "r7"
+        #define ARGUMENT "r"
+        #endif
+        static void call(long number, long file, void *at, long size) {{
+            register long n __asm__(NUMBER) = number, a __asm__(ARGUMENT "0") = file;
+            register long b __asm__(ARGUMENT "1") = (long)at, c __asm__(ARGUMENT "2") = size;
+            __asm__ volatile("svc 0" : "+r"(a) : "r"(n), "r"(b), "r"(c) : "memory");
+        }}
+        void _start(void) {{
+            static float x[64], p[64];
+            int i;
+            {runs}
+            call(EXIT, 0, 0, 0);
+        }}\n"""
+
+
 def write(name, text):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
     Path(name).write_text(text)
@@ -185,8 +215,8 @@ def csharp(models, mcs):
     return [Path(mcs).with_name("mono"), "--optimize=-all", "main.exe"]
 
 
-def micropython(models, micropython):
-    export(models, "python")
+def micropython(models, micropython, **settings):
+    export(models, "python", **settings)
     main = """import struct, sys
 for line in sys.stdin:
     n, *bits = [int(word) for word in line.split()]

@@ -5,16 +5,27 @@ from functools import cache
 
 import numpy as np
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.sparse import csr_array
 from sklearn import ensemble as e
 from sklearn import feature_selection as select
+from sklearn import linear_model as linear
 from sklearn import preprocessing as p
+from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -44,7 +55,13 @@ def _data():
     gappy[:, 4] = numbers[:, 4]
     frame = pd.DataFrame(gappy, columns=NUMBERS).assign(soil=soil, zone=zone)
     frame.loc[::17, "soil"] = np.nan
+    scaled = plain.round(2)
+    sparse = csr_array(np.where(np.abs(scaled) < 0.5, 0, scaled))
+    sparse.data[::7] = 0  # stored, so XGBoost takes them for values
     inputs = {
+        "scaled": scaled,
+        "positive": np.abs(numbers) + 0.5,
+        "sparse": sparse,
         "plain": numbers,
         "float32": numbers.astype(np.float32),
         "gappy": gappy,
@@ -62,6 +79,7 @@ def _data():
         "two": (signal > 0.3).astype(int),
         "three": three,
         "text": np.array(["calm", "flood", "watch"])[three],
+        "word": np.where(signal > 0.3, "flood", "calm"),
         "rare": (signal > 2.0).astype(int),
         "plain rule": ((numbers[:, 0] > 2.5) & (numbers[:, 2] > 0.5) & (numbers[:, 3] > -1)).astype(
             int
@@ -113,6 +131,12 @@ def _members():
 
 def _regressors():
     return [("tree", DecisionTreeRegressor(max_depth=4)), ("ridge", Ridge())]
+
+
+def _linear_regressors():
+    members = [linear.SGDRegressor(), svm.LinearSVR(), linear.QuantileRegressor(alpha=0)]
+    members += [linear.PoissonRegressor(), linear.TweedieRegressor(power=0)]
+    return [(type(member).__name__, member) for member in members]
 
 
 def _one_hot(**settings):
@@ -351,6 +375,65 @@ ZOO = {
         "gappy32",
         "value",
     ),
+    "isolation": (
+        e.IsolationForest(n_estimators=10, contamination=0.1, max_features=4),
+        "gappy",
+        "two",
+    ),
+    "isolation-sparse": (e.IsolationForest(n_estimators=4, bootstrap=True), "sparse", "two"),
+    "linear-sgd": (linear.SGDClassifier("log_loss"), "scaled", "text"),
+    "linear-sgd-huber": (linear.SGDClassifier("modified_huber"), "scaled", "text"),
+    "linear-ridge-classifier": (linear.RidgeClassifier(), "plain", "text"),
+    "linear-regressors": (e.VotingRegressor(_linear_regressors()), "scaled", "count"),
+    "linear-discriminant": (LinearDiscriminantAnalysis(), "plain", "text"),
+    "naive-bayes": (GaussianNB(), "scaled", "text"),
+    "kernel-svc": (_filled(svm.SVC()), "gappy", "text"),
+    "kernel-svc-ties": (svm.SVC(kernel="poly", coef0=1, break_ties=True), "scaled", "three"),
+    "kernel-svc-calibrated": (
+        CalibratedClassifierCV(svm.SVC(kernel="sigmoid"), ensemble=False, cv=2),
+        "scaled",
+        "two",
+    ),
+    "kernel-svr": (svm.SVR(epsilon=40), "sparse", "value"),
+    "one-against-rest-forest": (OneVsRestClassifier(e.RandomForestClassifier(2)), "gappy", "text"),
+    "one-against-rest-linear": (OneVsRestClassifier(LogisticRegression()), "scaled", "text"),
+    "one-against-rest-kernel": (OneVsRestClassifier(svm.SVC(kernel="linear")), "scaled", "text"),
+    "threshold-tuned": (TunedThresholdClassifierCV(_xgb(), cv=2), "gappy", "rare"),
+    "threshold-on-ties": (
+        FixedThresholdClassifier(e.RandomForestClassifier(10), threshold=0.9, pos_label="calm"),
+        "plain",
+        "word",
+    ),
+    "threshold-linear": (FixedThresholdClassifier(svm.LinearSVC(), threshold=0.4), "scaled", "two"),
+    "target-logged": (
+        TransformedTargetRegressor(_xgb(XGBRegressor), func=np.log1p, inverse_func=np.expm1),
+        "gappy",
+        "count",
+    ),
+    "target-scaled-linear": (
+        TransformedTargetRegressor(Ridge(), transformer=p.StandardScaler()),
+        "plain",
+        "pair",
+    ),
+    "log-linear": (make_pipeline(p.FunctionTransformer(np.log), Ridge()), "positive", "value"),
+    "log-forest": (make_pipeline(p.FunctionTransformer(np.log1p), _forest()), "positive", "two"),
+    "root-linear": (
+        make_pipeline(p.FunctionTransformer(np.sqrt), *_filled(LogisticRegression())),
+        "gappy",
+        "two",
+    ),
+    "root-forest": (
+        make_pipeline(SimpleImputer(), p.FunctionTransformer(np.sqrt), _forest()),
+        "gappy",
+        "two",
+    ),
+    "pca-linear": (_encoded(_one_hot(), Ridge(), _filled(PCA(3, whiten=True))), "frame", "value"),
+    "pca-forest": (make_pipeline(PCA(3), _forest()), "scaled", "text"),
+    "polynomial-linear": (_filled(p.PolynomialFeatures(3), Ridge()), "gappy", "value"),
+    "bins-linear": (_filled(p.KBinsDiscretizer(4), LogisticRegression()), "gappy", "text"),
+    "bins-xgb": (make_pipeline(p.KBinsDiscretizer(encode="ordinal"), _xgb()), "float32", "two"),
+    "sparse-xgb": (make_pipeline(p.MaxAbsScaler(), _xgb()), "sparse", "two"),
+    "sparse-lgb": (_lgb(), "sparse", "two"),
     "imbalanced": (_imbalanced(), "plain", "rare"),
 }
 

@@ -7,9 +7,11 @@ import numpy as np
 from tocsin_firmware import floats, ir
 from tocsin_firmware.backends.python.module import Module, number
 from tocsin_firmware.floats import Array
+from tocsin_firmware.options import Options
 
 _MAX_DEPTH = 24  # well inside what the parsers of CPython and MicroPython can nest
 NODES_A_FUNCTION = 12_000  # which take CPython about 30 MiB to compile
+_NODES_A_JUMP = 1000  # MicroPython jumps over at most 16 KiB of bytecode
 _MIN_NODES_APART = 64  # a smaller subtree is not worth a call
 _MAX_ARGUMENTS = 200  # MicroPython takes 255
 
@@ -17,20 +19,21 @@ _MAX_ARGUMENTS = 200  # MicroPython takes 255
 class Branches:
     """Writes trees as expressions. A leaf's values share one integer, to cost one addition."""
 
-    def __init__(self, forest: ir.Forest, module: Module) -> None:
+    def __init__(self, forest: ir.Forest, module: Module, options: Options) -> None:
         self.bits = int(ir.largest_sum(forest)).bit_length() + 1
         self._forest, self._module = forest, module
         self._feature, self._member = forest.feature.tolist(), forest.member.tolist()
         self._left, self._right = forest.left.tolist(), forest.right.tolist()
         self._nan_left, self._value = forest.nan_left.tolist(), forest.value.tolist()
         self._limit = floats.widen(forest.threshold).tolist()
+        limit = _NODES_A_JUMP if options.for_microcontroller else NODES_A_FUNCTION
         size = np.ones(len(forest.feature), np.int64)
         self._apart = np.zeros(len(size), bool)  # the subtrees that an oversized tree is cut into
         for splits in reversed(forest.splits_by_level()):
             size[splits] += size[forest.left[splits]] + size[forest.right[splits]]
-            oversized = splits[size[splits] > NODES_A_FUNCTION]
+            oversized = splits[size[splits] > limit]
             self._apart[[forest.left[oversized], forest.right[oversized]]] = True
-        self._apart &= (size >= _MIN_NODES_APART) & (size <= NODES_A_FUNCTION)
+        self._apart &= (size >= _MIN_NODES_APART) & (size <= limit)
         self._size = size
         self._sets: dict[int, tuple[str, bool]] = {}
 

@@ -46,7 +46,7 @@ def forest_outputs(
         module.statements.append(f"{'elif' if at else 'if'} {_inside(box, v)}:")
         module.statements.append(f"    {', '.join(outputs)}, = {numbers(outputs_in(forest, box))}")
     first = len(module.statements)
-    _sum_trees(traffic, choice, v, outputs, module)
+    _sum_trees(traffic, choice, v, outputs, module, options)
     if boxes:
         module.statements[first:] = ["else:", *(f"    {s}" for s in module.statements[first:])]
     return outputs
@@ -63,10 +63,15 @@ def _inside(box: ir.Box, v: Sequence[str]) -> str:
 
 
 def _sum_trees(
-    traffic: Traffic, choice: ForestPlan, v: Sequence[str], outputs: list[str], module: Module
+    traffic: Traffic,
+    choice: ForestPlan,
+    v: Sequence[str],
+    outputs: list[str],
+    module: Module,
+    options: Options,
 ) -> None:
     forest, masks = traffic.forest, Masks(traffic, choice)
-    branches, tables = Branches(forest, module), choice.tables(traffic)
+    branches, tables = Branches(forest, module, options), choice.tables(traffic)
     ranks, walked = {}, choice.walked(traffic)
     for at, edges in choice.edges(traffic, masks.crowns.splits).items():
         rank = module.row_for(edges, v[at])
