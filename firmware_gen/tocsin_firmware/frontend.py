@@ -14,7 +14,15 @@ from tocsin_firmware.importers.folding.sample import Sample
 from tocsin_firmware.importers.folding.view import ImportNotes, View
 from tocsin_firmware.importers.parts import Imported
 from tocsin_firmware.importers.registry import convert, importer_for
-from tocsin_firmware.ir import Forest, Model, accepted, every_stage, width_after
+from tocsin_firmware.ir import (
+    TOLERANCE,
+    Forest,
+    Model,
+    Threshold,
+    accepted,
+    every_stage,
+    width_after,
+)
 from tocsin_firmware.verification.compare import Evidence
 from tocsin_firmware.verification.domain import find_domain
 from tocsin_firmware.verification.oracle import Oracle, synthetic_sample
@@ -45,6 +53,8 @@ def import_model(fitted: Any, table: Any) -> tuple[Model, Evidence]:
         raise CompileError("the model knows only one class; fit it on two or more")
     if not width_after(stages, len(sample.names)) == outputs == model.outputs:
         raise CompileError(f"{type(fitted).__name__} with several targets is not supported")
+    if model.threshold:
+        _check_threshold(model.threshold, oracle, sample)
     return model, _gather(model, oracle, sample, notes)
 
 
@@ -77,6 +87,15 @@ def _check_stored_nan(oracle: Oracle, sample: Sample) -> None:
         "the model tells absent cells, zeros and NaN apart, which compiled code cannot; "
         "fit it on dense rows"
     )
+
+
+def _check_threshold(threshold: Threshold, oracle: Oracle, sample: Sample) -> None:
+    """Refuse a model whose own labels do not follow from its probabilities by this threshold."""
+    table = sample.subsample(_MIN_ROWS)
+    excess = _ask(oracle, table, "the sample")[:, threshold.index] - threshold.probability
+    wrong = (excess >= 0) != oracle.predicts(threshold.index, table)
+    if (wrong & (np.abs(excess) > TOLERANCE)).any():
+        raise CompileError("the model's labels do not follow from its threshold")
 
 
 def _check_columns(sample: Sample, oracle: Oracle) -> None:

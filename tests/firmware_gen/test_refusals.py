@@ -24,6 +24,7 @@ import tocsin
 from tests.support import zoo
 from tocsin_firmware import floats, passes
 from tocsin_firmware.importers import registry
+from tocsin_firmware.ir import Threshold
 from tocsin_firmware.targets import TARGETS
 
 X, Y = zoo.INPUTS["plain"], zoo.TARGETS["two"]
@@ -77,6 +78,15 @@ def test_a_threshold_one_float_out_or_a_wrong_leaf_is_caught(name, what, pick, m
     monkeypatch.setitem(registry.IMPORTERS, kind, faulty)
     with pytest.raises(tocsin.CompileError, match="the compiled C differs from the library"):
         tocsin.compile(fitted, sample=sample[:2])
+
+
+def test_a_wrong_decision_threshold_is_caught(monkeypatch):
+    def faulty(model, view, sound=registry.IMPORTERS["sklearn.IsolationForest"]):
+        return replace(sound(model, view), threshold=Threshold(1, 0.55))
+
+    monkeypatch.setitem(registry.IMPORTERS, "sklearn.IsolationForest", faulty)
+    with pytest.raises(tocsin.CompileError, match="labels do not follow from its threshold"):
+        tocsin.compile(*zoo.fitted("isolation"))
 
 
 @pytest.mark.parametrize("target", TARGETS)

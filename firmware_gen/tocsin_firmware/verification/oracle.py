@@ -45,6 +45,10 @@ class Oracle:
         """Return the categories that a booster learned from a data frame, by column."""
         return self._library.booster_recoding(self._fitted).trained if self._library else {}
 
+    def predicts(self, index: int, table: Any) -> Array:
+        """Return whether each row's label is the class at `index`."""
+        return np.asarray(self._fitted.predict(table) == (self.classes or ())[index])
+
     def answer(self, table: Any) -> Array:
         """Return a row of outputs for each row. Raises whatever the library raises."""
         with warnings.catch_warnings(), np.errstate(all="ignore"):
