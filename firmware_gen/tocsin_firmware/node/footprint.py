@@ -8,7 +8,8 @@ from tocsin_firmware.node.library import SOURCE, Library
 from tocsin_firmware.node.py2c.values import COLUMN, ENUM, REAL
 
 # Bytes, fitted with a margin to what avr-gcc gives, which is more than a 32-bit compiler does.
-_FIXED_CODE, _CODE_TO_READ_TIMES, _CODE_TO_COUNT = 13_000, 900, 1800
+_FIXED_CODE, _CODE_TO_READ_TIMES, _CODE_TO_COUNT = 13_250, 900, 2300
+_CODE_TO_FLOOR_DIVIDE = 900
 _CODE_A_FOREST, _CODE_A_FUNCTION, _CODE_A_CALL = 900, 60, 30
 _FIXED_STATE, _FIXED_STACK = 100, 300
 _CALL = re.compile(r"\b(?!if|for|switch|return)\w+\(")
@@ -42,6 +43,7 @@ def estimate(library: Library, board: Board, forests: int = 0) -> Footprint:
     code += _CODE_A_FUNCTION * len(logic["functions"])
     code += _CODE_TO_READ_TIMES if plan.simulated else 0
     code += _CODE_TO_COUNT if logic["increments"] else 0
+    code += _CODE_TO_FLOOR_DIVIDE if "python_floor_divide(" in "".join(own) else 0
     named = [channel.name for channel in library.channels] + [alarm.name for alarm in plan.alarms]
     names = sum(2 * len(name.encode()) + 6 for name in named)
     sizes = {REAL: 8, COLUMN: 5, ENUM: 1} if board.is_avr else {REAL: 8, COLUMN: 16, ENUM: 8}

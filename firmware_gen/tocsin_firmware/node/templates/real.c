@@ -280,8 +280,13 @@ static OUTLINED real real_asinh(real x)
 /* Python's own rules, for translated code. None is a NaN that no arithmetic gives. */
 #define REAL_NONE FROM_BITS(NAN_BITS + 1)
 static OUTLINED bool IS_NONE(real x) { return BITS(x) == NAN_BITS + 1; }
+{% if functions is defined and "REAL_NONE" not in (functions + beginnings) | join %}
+#define python_truth(x) (!EQ(x, {{ real(0) }})) /* nothing here is ever None, which saves flash */
+#define python_equal EQ
+{% else %}
 static OUTLINED bool python_truth(real x) { return BITS(x) << 1 && !IS_NONE(x); }
 static OUTLINED bool python_equal(real a, real b) { return IS_NONE(a) ? IS_NONE(b) : EQ(a, b); }
+{% endif %}
 INLINE int32_t int_max(int32_t a, int32_t b) { return b > a ? b : a; }
 INLINE int32_t int_min(int32_t a, int32_t b) { return b < a ? b : a; }
 INLINE int32_t int_abs(int32_t a) { return a < 0 ? -a : a; }
