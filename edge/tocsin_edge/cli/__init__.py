@@ -26,6 +26,10 @@ def main(config: Path = Path("gateway.toml")) -> None:
     add(commands.run)
     add(commands.check)
 
+    takes = add(commands.preview)
+    takes("--language", metavar="es", help="only this language")
+    takes("--bundle", type=Path, metavar="FILE.tocsin", help="with this model; default: the installed")
+
     takes = add(commands.probe)
     takes(
         "port",

@@ -56,6 +56,17 @@ def check(args: Namespace) -> None:
         raise TocsinError(f"{args.config} has {count} mistake{'s' if count > 1 else ''}")
 
 
+def preview(args: Namespace) -> None:
+    """print every message that the config can send, and its number of SMS parts"""
+    from tocsin_edge.base.schema import encode
+    from tocsin_edge.cli.preview import preview
+    from tocsin_edge.cli.sample_alarms import model_to_preview
+
+    config = _config(args)
+    found = preview(config, model_to_preview(config, args.bundle), args.language)
+    _report(args, encode(found), str(found))
+
+
 def probe(args: Namespace) -> None:
     """listen to a port, and print the config for what is on it"""
     from pathlib import Path

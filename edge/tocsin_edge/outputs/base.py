@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tocsin_edge.wording.composer import Composer
 
 LazyComposer = Callable[[], "Composer"]  # a gateway with only a siren never loads any wording
+PROBE_TIMEOUT_S = 5.0  # an alarm may be waiting behind a probe
 RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
 
@@ -56,6 +57,10 @@ class Recipient(NamedTuple):
     language: str | None = None
     officer: bool = False  # may acknowledge by replying
     subscriptions: tuple[Subscription, ...] = (Subscription(),)
+
+    @property
+    def gets_faults(self) -> bool:
+        return any(each.filter.faults for each in self.subscriptions)
 
     def delay_for(self, message: AlarmMessage) -> float | None:
         """None if they do not follow it."""

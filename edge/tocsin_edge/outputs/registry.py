@@ -11,5 +11,7 @@ OUTPUTS = LazyTable[type[Output]](
         "sms": "sms.settings:SmsOutput",
         "webhook": "webhook:WebhookOutput",
         "cap": "cap:CapOutput",
+        "mqtt": "mqtt:MqttOutput",
+        "apprise": "chat:AppriseOutput",
     },
 )

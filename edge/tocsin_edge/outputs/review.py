@@ -35,13 +35,13 @@ def recipient_mistakes(outputs: Sequence[Output], settings: MessageSettings) -> 
         yield from (f"the output {output.label!r}: {mistake}" for mistake in mistakes)
 
 
-def wording_notes(settings: MessageSettings) -> Iterator[str]:
+def wording_notes(settings: MessageSettings, of_english_too: bool = False) -> Iterator[str]:
     for language in settings.languages:
         if language in settings.checked:
             continue
         if not ready_phrases(language):
             yield f"in {language!r}, whatever the config does not word is in English"
-        elif base_language(language) != "en":
+        elif of_english_too or base_language(language) != "en":
             yield (
                 f"the wording in {language!r} is machine-written; have a speaker read "
                 "`tocsin-edge preview`, then add the language to messages.checked"

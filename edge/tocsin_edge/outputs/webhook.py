@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from tocsin_edge.base.clocks import Clock
-from tocsin_edge.outputs.base import LazyComposer, Output, Recipient, RefusedError, Sender
+from tocsin_edge.outputs.base import PROBE_TIMEOUT_S, LazyComposer, Output, Recipient, RefusedError, Sender
 from tocsin_edge.wording.notice import Notice
 
-_PROBE_TIMEOUT_S = 5.0  # an alarm may be waiting behind it
 _TRY_LATER = (408, 425, 429)
 
 
@@ -29,6 +28,10 @@ class WebhookOutput(Output):
     def mistakes(self) -> Iterator[str]:
         yield from super().mistakes()
         yield from request_mistakes(self.url, self.headers)
+
+    def lacks(self) -> Iterator[str]:
+        if re.match(r"https://discord(app)?\.com/api/webhooks/\d+/[\w-]+/?$", self.url):
+            yield 'Discord refuses what a webhook posts; keep the url, and write type = "apprise"'
 
 
 class _Webhook(Sender):
@@ -68,7 +71,7 @@ def post(url: str, body: bytes, headers: Mapping[str, str], timeout: float) -> N
 
 def probe_server(url: str, timeout: float) -> None:
     """Connect, check its certificate if it has one, and hang up with no request."""
-    with closing(_connection(url, min(timeout, _PROBE_TIMEOUT_S))[0]) as connection:
+    with closing(_connection(url, min(timeout, PROBE_TIMEOUT_S))[0]) as connection:
         connection.connect()
 
 

@@ -17,6 +17,7 @@ from tocsin_edge.bundles.manifest import Manifest
 from tocsin_edge.cli import boot_settings
 from tocsin_edge.config import Config, load_config
 from tocsin_edge.fleet.client import new_client
+from tocsin_edge.outputs import review
 from tocsin_edge.outputs.routing import NO_OUTPUT
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -57,7 +58,8 @@ def provision(
         files[f"{_SHARED}/model.tocsin"] = File(content)
     if not isinstance(signed, Manifest) and (gaps := config.routing(None).gaps()):
         raise TocsinError(f"{config_path}: with no warning model given by --bundle, {gaps[0]}")
-    files |= {path: File(content) for path, content in gateway_files()}
+    with_apprise = any(output.type == "apprise" for output in config.output)
+    files |= {path: File(content) for path, content in gateway_files(with_apprise)}
     files |= {path: File(_template(name), mode) for path, (name, mode) in _FIXED.items()}
     control = _template("control").decode().format(version=version("tocsin"))
     package = build_deb(
@@ -83,6 +85,11 @@ def _review(config: Config) -> list[str]:
     for sensor in config.sensor:
         for lack in sensor.lacks():
             raise TocsinError(f"the sensor {sensor.label!r}: {lack}")
+    for mistake in review.recipient_mistakes(config.output, config.messages):
+        raise TocsinError(mistake)
+    for each in (output for output in config.output if output.type in ("apprise", "mqtt")):
+        for lack in each.lacks():
+            raise TocsinError(f"the output {each.label!r}: {lack}")
     trust = install.trust_in(config)
     if config.fleet:
         new_client(config.fleet.broker, config.fleet.credentials)

@@ -12,16 +12,21 @@ CODE, DOCS = "usr/lib/tocsin", "usr/share/doc/tocsin-edge"
 
 # gpiozero is the system's own, which knows the board.
 _LIBRARIES = ("pyserial", "securesystemslib", "paho-mqtt", "minimalmodbus", "pynmea2", "h11")
+# Apprise and all that it imports. Each works without the compiled parts that some of them have.
+_FOR_APPRISE = (
+    *("apprise", "requests", "urllib3", "idna", "certifi", "charset-normalizer"),
+    *("requests-oauthlib", "oauthlib", "markdown", "PyYAML"),
+)
 _LICENCE = re.compile(r"(licen[sc]e|copying|notice|e[dp]l-v)", re.IGNORECASE)
 
 
-def gateway_files() -> Iterator[tuple[str, bytes]]:
+def gateway_files(with_apprise: bool = False) -> Iterator[tuple[str, bytes]]:
     own = Path(tocsin_edge.__file__).parent
     for path in sorted(own.rglob("*")):
         if path.suffix in (".py", ".html", ".css", ".js", ".toml"):
             yield f"{CODE}/{path.relative_to(own.parent).as_posix()}", path.read_bytes()
     credits = ["This package holds these libraries, unchanged. Their licences are in licences/.\n"]
-    for name in _LIBRARIES:
+    for name in (*_LIBRARIES, *_FOR_APPRISE) if with_apprise else _LIBRARIES:
         try:
             library = distribution(name)
         except PackageNotFoundError:
@@ -41,7 +46,7 @@ def _files_of(name: str, library: Distribution) -> Iterator[tuple[str, bytes]]:
         if _LICENCE.match(path.name) and path.suffix not in (".py", ".pyc"):
             licensed = True
             yield f"{DOCS}/licences/{name}/{'-'.join(path.parts[-2:])}", path.read_binary()
-        elif path.suffix == ".py":
+        elif path.suffix in (".py", ".pem"):  # certifi is its list of authorities
             yield f"{CODE}/{path.as_posix()}", path.read_binary()
     if not licensed:  # pyserial's wheel states its licence only in each source file's header
         lines = (p.read_text().splitlines()[:12] for p in library.files if p.name == "__init__.py")

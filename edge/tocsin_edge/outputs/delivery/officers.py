@@ -57,7 +57,7 @@ class OfficerDesk:
         with queue.outbox() as outbox:
             recipients = list(outbox.recipients.values())
         for to in recipients:
-            if any(each.filter.faults for each in to.subscriptions):
+            if to.gets_faults:
                 self._send(queue, to, "alive", self._summary(to))
 
     def _may_explain(self, officer: Recipient) -> bool:
