@@ -28,7 +28,9 @@ def main(config: Path = Path("gateway.toml")) -> None:
 
     takes = add(commands.preview)
     takes("--language", metavar="es", help="only this language")
-    takes("--bundle", type=Path, metavar="FILE.tocsin", help="with this model; default: the installed")
+    takes(
+        "--bundle", type=Path, metavar="FILE.tocsin", help="with this model; default: the installed"
+    )
 
     takes = add(commands.probe)
     takes(

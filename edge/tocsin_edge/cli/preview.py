@@ -1,5 +1,6 @@
 """`tocsin-edge preview`: every message that a config can send, with made-up readings."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from time import time
@@ -13,11 +14,14 @@ from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.outputs import review
 from tocsin_edge.outputs.base import RANK, Output, Recipient
+from tocsin_edge.outputs.delivery.people import end_is_news
 from tocsin_edge.outputs.sms import pdu
 from tocsin_edge.wording.composer import Composer
 from tocsin_edge.wording.notice import Notice
 from tocsin_edge.wording.states import news_in
 from tocsin_edge.wording.status_summary import summary
+
+Audience = list[tuple[Output, Recipient]]
 
 _DRILL = AlarmEvent(AlarmId(Source.DRILL, "drill"), Change.RAISED, Severity.WARNING)
 
@@ -50,7 +54,9 @@ class Preview:
 def preview(config: Config, spec: ModelSpec | None, language: str | None = None) -> Preview:
     languages = config.messages.languages
     if language is not None and language not in languages:
-        raise TocsinError(f"{language!r} is not in messages.languages; {suggest(language, languages)}")
+        raise TocsinError(
+            f"{language!r} is not in messages.languages; {suggest(language, languages)}"
+        )
     previewer = _Previewer(config, spec)
     found = [each for each in previewer.texts() if language in (None, each.language)]
     notes = ["the readings, forecasts and times here are made up"]
@@ -75,7 +81,7 @@ class _Previewer:
         hazards = sample_hazards(self._config, self._spec)
         for raised, cleared in hazards:
             others = [self._message(other) for other, _ in hazards if other.id != raised.id]
-            lesser = [each for each in others if RANK[each.severity] <= RANK[raised.severity]]
+            lesser = [each for each in others if RANK[each.severity] < RANK[raised.severity]]
             still = max(lesser or others, key=lambda each: RANK[each.severity], default=None)
             for state, notice in self._life_of(raised, cleared, still):
                 yield from self._worded(notice, state)
@@ -115,25 +121,28 @@ class _Previewer:
     def _worded(self, notice: Notice, state: str = "") -> Iterator[SampleText]:
         """Each different text that it becomes. A language that nobody has yet is shown too."""
         message, state = notice.message, state or news_in(notice)
-        audiences: dict[tuple[str, str], dict[str, int]] = {}
+        audiences: dict[tuple[str, str], Audience] = {}
         for output, to in self._recipients(notice):
             for language in self._languages(output, to):
                 text = self._composer.text(notice, language, invite_reply=to.officer)
-                counts = audiences.setdefault((language, text), {})
-                counts[output.label] = counts.get(output.label, 0) + bool(to.address)
-        is_for_all = message.alarm.source is not Source.FAULT and not notice.escalated
+                audiences.setdefault((language, text), []).append((output, to))
+        is_for_all = (
+            message.alarm.source is not Source.FAULT and not notice.escalated and not notice.still
+        )
         if is_for_all and message.change in (Change.RAISED, Change.CLEARED):
             heard = {language for language, _ in audiences}
             for language in self._config.messages.languages:
                 if language not in heard:
-                    audiences[language, self._composer.text(notice, language)] = {}
-        for (language, text), counts in audiences.items():
-            yield _sample(message.alarm.name, state, language, counts, text)
+                    audiences[language, self._composer.text(notice, language)] = []
+        for (language, text), audience in sorted(audiences.items()):
+            yield _sample(message.alarm.name, state, language, audience, text)
 
     def _recipients(self, notice: Notice) -> Iterator[tuple[Output, Recipient]]:
         message = notice.message
         alarm = message.alarm.name, message.alarm.source, message.severity
         for output, recipients in self._lists:
+            if output.FOR_PEOPLE and notice.still and not end_is_news(message, notice.still):
+                continue
             if message.change in output.CHANGES and (message.is_drill or output.follows(*alarm)):
                 for to in recipients:
                     delay = to.delay_for(message)
@@ -148,17 +157,20 @@ class _Previewer:
 
     def _status(self) -> Iterator[SampleText]:
         status = sample_status(self._config, self._spec)
-        audiences: dict[str, dict[str, int]] = {}
+        audiences: dict[str, Audience] = {}
         for output, recipients in self._lists:
             for to in recipients:
                 if to.officer or (output.alive and to.gets_faults):
-                    counts = audiences.setdefault(self._languages(output, to)[0], {})
-                    counts[output.label] = counts.get(output.label, 0) + bool(to.address)
-        for language, counts in audiences.items():
+                    audiences.setdefault(self._languages(output, to)[0], []).append((output, to))
+        for language, audience in audiences.items():
             text = summary(status, self._now, self._composer, language)
-            yield _sample("status", "alive, or asked for", language, counts, text)
+            yield _sample("status", "alive, or asked for", language, audience, text)
 
 
-def _sample(alarm: str, state: str, language: str, counts: dict[str, int], text: str) -> SampleText:
-    to = tuple(f"{label} ({count})" if count else label for label, count in counts.items())
+def _sample(alarm: str, state: str, language: str, audience: Audience, text: str) -> SampleText:
+    counts = Counter((output.label, bool(to.address), to.officer) for output, to in audience)
+    to = tuple(
+        f"{label} ({'officers' if officers else 'numbers'}: {count})" if has_list else label
+        for (label, has_list, officers), count in counts.items()
+    )
     return SampleText(alarm, str(state), language, to, text, len(pdu.split(text).pieces))

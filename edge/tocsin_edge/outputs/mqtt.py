@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from math import ceil
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -125,9 +124,7 @@ def _connected(connection: Connection, timeout: float) -> Iterator[tuple[Any, Ca
                 raise OSError("the broker does not answer")
         return answers.pop()
 
-    # paho takes the keep-alive as the time limit of a TLS handshake.
-    keep_alive = min(ceil(timeout), 600)
-    client.connect(address.host, address.number or _PORTS[address.scheme], keep_alive)
+    client.connect(address.host, address.number or _PORTS[address.scheme])
     try:
         if (reason := answer()).is_failure:
             raise OSError(f"the broker refused: {reason}; check username and password")

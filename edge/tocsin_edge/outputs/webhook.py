@@ -8,7 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from tocsin_edge.base.clocks import Clock
-from tocsin_edge.outputs.base import PROBE_TIMEOUT_S, LazyComposer, Output, Recipient, RefusedError, Sender
+from tocsin_edge.outputs.base import (
+    PROBE_TIMEOUT_S,
+    LazyComposer,
+    Output,
+    Recipient,
+    RefusedError,
+    Sender,
+)
 from tocsin_edge.wording.notice import Notice
 
 _TRY_LATER = (408, 425, 429)

@@ -13,7 +13,7 @@ from tocsin_edge.core.rules import Rule
 from tocsin_edge.wording.hazards import hazard_kind, quantity
 from tocsin_edge.wording.local_time import local_time, time_zone
 from tocsin_edge.wording.notice import Notice
-from tocsin_edge.wording.phrases import Phrases, fill
+from tocsin_edge.wording.phrases import Phrases, fill, ready_phrases
 from tocsin_edge.wording.settings import HazardKind, MessageSettings, Template
 from tocsin_edge.wording.states import News, news_in
 
@@ -39,7 +39,7 @@ class Composer:
         self._rules = {rule.name: rule for rule in policy.alarm}
 
     def phrases(self, language: str | None = None) -> Phrases:
-        language = language or self.settings.languages[0]
+        language = self._spoken(language)
         return Phrases(language, self.settings.phrases.get(language, {}))
 
     def text(self, notice: Notice, language: str | None = None, invite_reply: bool = False) -> str:
@@ -47,7 +47,10 @@ class Composer:
         message, news, phrases = notice.message, news_in(notice), self.phrases(language)
         fields = self.fields(notice, language)
         own = next((t.text for t in self._templates(message, news, language) if t.text), None)
-        template = own or phrases.first(f"{news}_{self.hazard(message)}", news)
+        hazard = self.hazard(message)
+        # The end of a rise, of rain or of shaking is not yet the end of the danger.
+        kind = "rise" if hazard is HazardKind.FLOOD and message.details.rise is not None else hazard
+        template = own or phrases.first(f"{news}_{kind}", news)
         if news in _ENDINGS and "{still}" not in template:
             template += " {still}"
         before, after = [], []
@@ -70,6 +73,8 @@ class Composer:
         """Each of `FIELDS`. One that does not apply is empty."""
         message, details, phrases = notice.message, notice.message.details, self.phrases(language)
         what, place = self.title(message, language), self.settings.place or message.gateway
+        if notice.still and self.title(notice.still, language) == what:
+            what += f" ({message.alarm.name})"
         fields = dict.fromkeys(FIELDS, "") | self.when(notice.time, notice.age, phrases)
         fields |= {
             "what": what,
@@ -128,6 +133,12 @@ class Composer:
             when = phrases.say("now")
         return {"when": when, "time": when}
 
+    def _spoken(self, language: str | None) -> str:
+        """A slip in a list of recipients must not leave someone with a foreign text."""
+        if language and (language in self.settings.languages or ready_phrases(language)):
+            return language
+        return self.settings.languages[0]
+
     def _templates(
         self, message: AlarmMessage, news: News, language: str | None
     ) -> Iterator[Template]:
@@ -137,7 +148,7 @@ class Composer:
             for template in self.settings.template:
                 if (
                     template.state == state
-                    and (template.language or first) == (language or first)
+                    and (template.language or first) == self._spoken(language)
                     and template.severity in (None, message.severity)
                     and _names(template, message.alarm.name)
                 ):
@@ -168,25 +179,25 @@ class Composer:
         if last is None:
             return {}
         unit = last.unit or self._policy.resolve(channel, self._spec()).unit
-        shown = next(v for v in (details.total, details.rise, last.value) if v is not None)
+        raised, is_stale = message.change is Change.RAISED, last.quality is Quality.MISSING
+        key, shown, within = "detail", last.value, rule.within if rule else None
+        if within and details.total is not None:
+            key, shown = "detail_total", details.total
+        elif within and details.rise is not None and raised:
+            key, shown = "detail_rise", details.rise
+        elif raised and details.total is details.rise is None and details.probability in (None, 1):
+            key = "detail" if details.limit is None else "detail_limit"
         fields = {
             "channel": _label(channel, unit, phrases),
             "value": phrases.amount(shown, unit),
             "limit": phrases.amount(details.limit, unit),
         }
-        raised, is_stale = message.change is Change.RAISED, last.quality is Quality.MISSING
         if raised and (details.forecast or not is_stale):
             fields |= self._forecast(message, fields, unit, phrases)
         if is_stale:
             return fields | {"value": ""}
-        if rule and rule.within:
-            key = "detail_total" if details.rise is None else "detail_rise"
-            detail = phrases.say(key, duration=phrases.duration(rule.within), **fields)
-        elif raised and fields["limit"] and details.probability in (None, 1):
-            detail = phrases.say("detail_limit", **fields)
-        else:
-            detail = phrases.say("detail", **fields)
-        return fields | {"detail": detail}
+        duration = phrases.duration(within) if within else ""
+        return fields | {"detail": phrases.say(key, duration=duration, **fields)}
 
     def _forecast(
         self, message: AlarmMessage, known: dict[str, str], unit: str | None, phrases: Phrases

@@ -70,11 +70,15 @@ class PeopleOutbox(Outbox):
             return Outcome.REPLACED
         if first.raises and self._has_had_worse(first, has_ended=len(lane) > 1):
             return Outcome.REPLACED
-        if _ends_hazard(message) and (first.to.address, message.alarm) not in self.told:
-            was_never_warned = first.to.address not in self.warned
-            if self._still(first) or (message.details.withdrawn and was_never_warned):
-                return Outcome.REPLACED
+        if _ends_hazard(message) and not self._needs_end(first):
+            return Outcome.REPLACED
         return super()._outdated(lane, now)
+
+    def _needs_end(self, end: Delivery) -> bool:
+        if still := self._still(end):
+            was_told = (end.to.address, end.message.alarm) in self.told
+            return was_told and end_is_news(end.message, still)
+        return end.to.address in self.warned or not end.message.details.withdrawn
 
     def _has_had_worse(self, delivery: Delivery, has_ended: bool) -> bool:
         message = delivery.message
@@ -101,6 +105,12 @@ class PeopleOutbox(Outbox):
             says_more = key in self.told and _manner(lane[0].message) != _manner(last.message)
             if is_end and not says_more:
                 self._finish(lane[0], Outcome.REPLACED)
+
+
+def end_is_news(end: AlarmMessage, still: AlarmMessage) -> bool:
+    """Whether people need to hear that one hazard has ended while another is still raised."""
+    is_another_false_alarm = bool(end.details.withdrawn) and _channel(end) != _channel(still)
+    return RANK[end.severity] > RANK[still.severity] or is_another_false_alarm
 
 
 def _ends_the_wait(message: AlarmMessage, waiting: Delivery) -> bool:

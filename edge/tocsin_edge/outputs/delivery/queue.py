@@ -90,7 +90,7 @@ class DeliveryQueue:
         """None if all is well, and empty if that is not yet known."""
         if self.has_hung:
             return "it has hung"
-        known = (self._probe_problem, self._outbox_problem, *self._bad_recipients)
+        known = (self._outbox_problem, self._probe_problem, *self._bad_recipients)
         return next(filter(None, known), self._probe_problem)
 
     @property
