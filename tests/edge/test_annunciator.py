@@ -77,7 +77,7 @@ def test_a_restart_loses_no_raised_alarm_and_keeps_a_shelf_only_if_time_is_known
     alarm, restarted = Annunciator(1, 2, latch), Annunciator(1, 2, latch)
     for now, action in enumerate(actions):
         act(alarm, now, action)
-    restarted.load(alarm.dump(len(actions)), len(actions) if known else None)
+    restarted.load(alarm.dump(len(actions)), len(actions) if known else None, 50)
     assert restarted.shelved_until == (alarm.shelved_until if known else None)
     restarted.step(1000, Demand.UNKNOWN)
     assert restarted.sounding >= alarm.sounding

@@ -114,7 +114,7 @@ def test_a_stalled_reader_of_alarms_does_not_stop_the_sensing(port):
         assert len([running.process.stdout.readline() for _ in range(4001)][-1]) > 0
 
 
-def test_simulated_time_is_marked_and_never_goes_back(port):
+def test_simulated_time_is_marked_and_a_late_line_clears_nothing(port):
     write_config(RULE, clock="readings")
     with gateway() as running:
         running.await_ports()
@@ -122,7 +122,7 @@ def test_simulated_time_is_marked_and_never_goes_back(port):
             b'{"time": "1999-01-02 00:00", "level_m": 4}\n{"time": "1999-01-01", "level_m": 1}\n'
             + LOW
         )
-        eventually(lambda: running.status()["sensors"][0]["bad_lines"] == 2)
+        eventually(lambda: running.status()["sensors"][0]["bad_lines"] == 1)
         assert running.await_changes(1) == [("high", "raised")]
         assert (
             running.changes()[0].items()

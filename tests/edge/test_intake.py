@@ -26,30 +26,33 @@ def course(settings, values, every=600, name="level", rules=()):
 
 def test_a_distance_becomes_a_level_and_the_level_a_discharge():
     channels = {
-        "flow": Settings(source="level", rating=((1.0, 0.0), (2.0, 10.0), (4.0, 110.0))),
-        "level": Settings(source="R", scale=-0.001, offset=5.0, invalid=(9999.0,)),
+        "flow": Settings(
+            source="level", rating=((1.0, 0.0), (2.0, 10.0), (4.0, 110.0)), doubt=False
+        ),
+        "level": Settings(source="R", scale=-0.001, offset=5.0, invalid=(9999.0,), doubt=False),
     }
     intake = Intake(Policy(channels))
     assert take(intake, R=1800, level=77, other=1) == {"level": 3.2, "flow": 70, "other": 1}
-    assert take(intake, R=4500) == {"level": 0.5, "flow": 0}
-    assert take(intake, R=9999) == {}
-    taken = intake.take(0, to_report({"R": 500}))
+    assert take(intake, 86400, R=4500) == {"level": 0.5, "flow": 0}
+    assert take(intake, 86401, R=9999) == {}
+    taken = intake.take(90000, to_report({"R": 500}))
     assert dict(taken.readings) == {"level": 4.5, "flow": 135}  # past the table's top
-    assert taken.notes == [("level", 500, 2), ("flow", 4.5, 3)]
+    assert taken.notes == [("flow", 4.5, 3), ("level", 500, 2)]
 
 
 @pytest.mark.parametrize(
     ("values", "used", "flags"),
     [
-        ([1, 65535, 13, -2, 1], [1, None, None, None, 1], "14441"),
+        ([1, 65535, 16, -2, 1], [1, None, None, None, 1], "14441"),
         ([10, 11.5, 12.5, 14, 999, 14.2], [10, 11.5, 12.5, 14, None, 14.2], "113343"),
-        ([2, 13, 13.4, 13.9, 14], [2, None, None, 13.9, 14], "14433"),  # a flash flood
-        ([2, 13, 13, 13, 13], [2, None, None, None, None], "14444"),  # an error code
+        ([2, 16, 16.4, 16.9, 17], [2, None, None, 16.9, 17], "14433"),  # a flash flood
+        ([2, 13, 13, 13, 13], [2, 13, 13, 13, 13], "13333"),  # a gauge that has saturated
+        ([2, 20, 20, 20, 20], [2, None, None, None, None], "14444"),  # an error code
         ([0.2, -1, 0.2], [0.2, None, 0.2], "141"),
     ],
 )
 def test_the_range_drops_error_codes_but_not_a_flood(values, used, flags):
-    assert course(Settings(range=(0.0, 12.0)), values) == (used, flags)
+    assert course(Settings(range=(0.0, 12.0), doubt=False), values) == (used, flags)
 
 
 def test_nor_a_flood_that_is_measured_downward():
@@ -57,8 +60,10 @@ def test_nor_a_flood_that_is_measured_downward():
     assert course(Settings(range=(0.3, 5.0)), [0.6, 0.2], rules=rules) == ([0.6, 0.2], "13")
 
 
-def test_a_fast_rise_is_only_ever_suspect():
-    assert course(Settings(max_rate=3.0), [1, 1.4, 9, 9.1]) == ([1, 1.4, 9, 9.1], "1131")
+def test_a_rise_past_max_rate_is_a_leap_however_small():
+    values = [2, 2.02, 2.17, 2.18]
+    assert course(Settings(max_rate=0.5), values) == (values, "1131")
+    assert course(Settings(range=(0.0, 12.0)), values) == (values, "1111")
 
 
 def test_a_flat_line_is_flagged_and_still_used():
@@ -100,9 +105,9 @@ def test_a_value_in_another_unit_than_the_models_is_refused():
     intake = Intake(Policy())
     intake.set_model(with_channel(Channel("level", ChannelKind.LEVEL, 30.0, unit="m")))
     assert take(intake, level=Quantity("320", "cm")) == {}
-    assert "sends cm, not m" in intake.troubles()["level"]
+    assert "sends cm, not m" in intake.inputs["level"].doubt.trouble
     assert take(intake, level=Quantity("3.2", "metres")) == {"level": 3.2}
-    assert intake.troubles() == {}
+    assert intake.inputs["level"].doubt.trouble is None
 
 
 def test_a_model_trained_on_a_running_total_has_it_counted():

@@ -5,12 +5,13 @@ import pytest
 
 from tocsin_edge.base.errors import CrashError
 from tocsin_edge.core.channel_settings import ChannelSettings
-from tocsin_edge.core.pipeline import MAX_CHANNELS, Pipeline
+from tocsin_edge.core.pipeline import Pipeline
 from tocsin_edge.core.policy import AlarmOverride, Policy
 from tocsin_edge.core.portable.alarms import AlarmId, Source
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import Feature, FeatureSet, Op
 from tocsin_edge.core.portable.spec import Condition, Forecast, ModelAlarm, ModelSpec, Operator
+from tocsin_edge.core.recent import MAX_CHANNELS
 from tocsin_edge.core.rules import Rule
 
 SPEC = ModelSpec(
@@ -95,13 +96,14 @@ def test_a_swap_keeps_windows_and_alarms():
     assert step(found, 11) == []
     assert found.sounding == [WARNING]
     renamed = replace(SPEC, alarms=(replace(SPEC.alarms[0], name="flood"),))
-    assert [event.id for event in found.set_model(renamed, fears_a_rise)] == [WARNING]
+    assert found.set_model(renamed, fears_a_rise) == []
     assert step(found, 12) == ["flood raised"]
+    assert step(found, 25, level=2.0, wind=1.0) == ["flood cleared", "warning cleared"]
 
 
 def test_a_restored_alarm_waits_for_its_channel_and_outlives_a_broken_model():
     for found in (pipeline(), pipeline(None)):
-        (event,) = found.restore_alarms(rising().dump_alarms(10), None)
+        (event,) = found.restore_alarms(rising().dump_alarms(10), None, 0)
         assert (event.id, event.details.restored, event.details.probability) == (
             WARNING,
             True,
@@ -194,7 +196,7 @@ def test_windows_are_the_same_after_a_dump_and_a_restore_on_another_clock():
     before, after = pipeline(alarm=rules), pipeline(alarm=rules)
     step(before, 0, level=1.0, wind=1.0)
     step(before, 10, level=1.2, wind=1.0)
-    after.restore_history(json.loads(json.dumps(before.dump_history(12))), -488)
+    after.recent.load(json.loads(json.dumps(before.recent.dump(12))), -488)
     assert (
         step(after, -480, level=2.5)
         == step(before, 20, level=2.5)

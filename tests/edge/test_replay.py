@@ -8,7 +8,7 @@ from tocsin_edge.cli.replay import replay
 from tocsin_edge.config import load_config
 
 CLEAN = (
-    "time,level_m,note\n2024-01-01 00:00,1.5,a\n2024-01-01 01:00,3.5,b\n2024-01-01 02:00,2.5,c\n"
+    "time,level_m,note\n2024-01-01 00:00,1.5,a\n2024-01-01 01:00,3.1,b\n2024-01-01 02:00,2.8,c\n"
 )
 
 
@@ -40,10 +40,10 @@ def test_plain_csv_as_spreadsheets_save_it_and_no_state_is_left(text):
     ("text", "message"),
     [
         (CLEAN.replace("level_m", "stage"), "the header must name the column 'level_m'"),
-        (CLEAN.replace("3.5", "3.5 m"), "line 3: level_m is '3.5 m'"),
-        ("Weir 1\n" + CLEAN.replace("3.5", "x"), "line 4: level_m is 'x'"),
-        (CLEAN.replace("3.5", "3,5"), "line 3: 4 values for 3 columns"),
-        (CLEAN.replace("02:00", "00:30"), "line 4: .*oldest to newest"),
+        (CLEAN.replace("3.1", "3.1 m"), "line 3: level_m is '3.1 m'"),
+        ("Weir 1\n" + CLEAN.replace("3.1", "x"), "line 4: level_m is 'x'"),
+        (CLEAN.replace("3.1", "3,1"), "line 3: 4 values for 3 columns"),
+        (CLEAN.replace("01 00:00", "02 00:00"), "its times go backward; .*oldest to newest"),
         (CLEAN.replace("2024-01-01 01", "1/1/2024 01"), "line 3: .* is not a time"),
         (CLEAN.replace("2024-01-01 00:00", "45292"), "line 2: '45292' is not a time"),
         ("time,level_m\n", "it has a header and no rows"),

@@ -22,12 +22,19 @@ RULE = '[[alarm]]\nname = "high"\nchannel = "level_m"\nabove = 3.0\n'
 HIGH, LOW = b'{"level_m": 3.5}\n', b'{"level_m": 1.0}\n'
 
 
-def write_config(extra="", keys=None, clock="system", sensors=JSON_SENSOR, folder=Path()):
+def write_config(
+    extra="", keys=None, clock="system", sensors=JSON_SENSOR, folder=Path(), doubt=False
+):
+    """Unless `doubt`, level_m is believed as it is, so that a test can switch it with one line."""
     trusted = json.dumps([str(keys / "operator.pub")] if keys else [])
     head = f'[gateway]\nname = "weir"\nstate_dir = "state"\ntrusted_keys = {trusted}\n'
-    (folder / "gateway.toml").write_text(
-        f'{head}clock = "{clock}"\n{sensors}{extra}\n[web]\nport = 0\n'
-    )
+    text, table = f'{head}clock = "{clock}"\n{sensors}{extra}\n', "[channel.level_m]\n"
+    is_watched = 'channel = "level_m"' in text or (keys and JSON_SENSOR in sensors)
+    if not doubt and table not in text and is_watched:
+        text += table
+    if not doubt:
+        text = text.replace(table, f"{table}doubt = false\n")
+    (folder / "gateway.toml").write_text(f"{text}[web]\nport = 0\n")
 
 
 def reseal(river, name, parts=(), key=None, **changes):

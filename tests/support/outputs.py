@@ -56,6 +56,12 @@ class SetClock:
     def time_of(self, report):
         return self.monotonic
 
+    def wall(self):
+        return self.monotonic + self.offset
+
+    def remember(self, past):
+        pass
+
     def moment(self):
         return Moment(self.boot, self.monotonic, self.monotonic + self.offset, self.trust)
 
@@ -106,7 +112,7 @@ class Bench:
         self.run()
 
     def dump(self):
-        saved = self.state.dump()
+        saved = self.state.saved.dump()
         saved["alarms"]["outputs"] = self.outputs.dump()
         return json.loads(json.dumps(saved))
 

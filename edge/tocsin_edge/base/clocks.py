@@ -3,12 +3,13 @@
 import ctypes
 import time
 from contextlib import suppress
+from math import nan
 from pathlib import Path
 from typing import Protocol
 
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import TIME_FIELD, Report
-from tocsin_edge.base.times import ClockTrust, Moment, format_time, parse_time
+from tocsin_edge.base.times import ClockTrust, Moment, parse_time
 
 _PLAUSIBLE = (1767225600.0, 4102444800.0)  # 2026 to 2100
 _JUMP_S = 120.0
@@ -19,20 +20,26 @@ class Clock(Protocol):
     def now(self) -> float: ...
 
     def time_of(self, report: Report) -> float:
-        """Raises TocsinError if the report cannot be placed in time."""
+        """When it arrived. Raises TocsinError if it cannot be placed in time."""
+
+    def wall(self) -> float: ...
 
     def moment(self) -> Moment: ...
+
+    def remember(self, past: Moment) -> None:
+        """Take note of a moment from before a restart."""
 
 
 class SystemClock:
     """Timers are monotonic: the wall clock of a gateway may start in 1970, and then jump."""
 
     def __init__(self, has_battery: bool = False) -> None:
-        self._has_battery, self._boot = has_battery, ""
+        self._boot = ""
         with suppress(OSError):
             self._boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         self._adjtimex = getattr(ctypes.PyDLL(None), "adjtimex", lambda _: _TIME_ERROR)
-        self._first_offset = time.time() - time.monotonic()
+        # While the calendar keeps this distance from the monotonic clock, it has not been moved.
+        self._trusted_offset = time.time() - time.monotonic() if has_battery else nan
 
     def now(self) -> float:
         return time.monotonic()
@@ -40,18 +47,27 @@ class SystemClock:
     def time_of(self, report: Report) -> float:
         return time.monotonic()
 
+    def wall(self) -> float:
+        return time.time()
+
     def moment(self) -> Moment:
         monotonic, wall = time.monotonic(), time.time()
-        steady = self._has_battery and abs(wall - monotonic - self._first_offset) < _JUMP_S
-        synchronised = 0 <= self._adjtimex(ctypes.create_string_buffer(512)) < _TIME_ERROR
-        trusted = (steady or synchronised) and _PLAUSIBLE[0] < wall < _PLAUSIBLE[1]
-        return Moment(
-            self._boot, monotonic, wall, ClockTrust.TRUSTED if trusted else ClockTrust.UNTRUSTED
-        )
+        # The kernel calls a clock unsynchronised nine hours after it was last set.
+        if 0 <= self._adjtimex(ctypes.create_string_buffer(512)) < _TIME_ERROR:
+            self._trusted_offset = wall - monotonic
+        is_steady = abs(wall - monotonic - self._trusted_offset) < _JUMP_S
+        trusted = is_steady and _PLAUSIBLE[0] < wall < _PLAUSIBLE[1]
+        trust = ClockTrust.TRUSTED if trusted else ClockTrust.UNTRUSTED
+        return Moment(self._boot, monotonic, wall, trust)
+
+    def remember(self, past: Moment) -> None:
+        was_set = past.trust == ClockTrust.TRUSTED and past.boot == self._boot != ""
+        if was_set and self._trusted_offset != self._trusted_offset:
+            self._trusted_offset = past.offset
 
 
 class ReadingsClock:
-    """For simulation: time is whatever the last line said."""
+    """For simulation: time is the latest that any line has said."""
 
     def __init__(self) -> None:
         self.last: float | None = None
@@ -62,14 +78,15 @@ class ReadingsClock:
     def time_of(self, report: Report) -> float:
         if report.time is None:
             raise TocsinError(f'it has no {TIME_FIELD!r}, which clock = "readings" needs')
-        moment = parse_time(report.time)
-        if self.last is not None and moment < self.last:
-            raise TocsinError(
-                f"its time, {format_time(moment)}, is before {format_time(self.last)}; "
-                "rows must go from oldest to newest"
-            )
-        self.last = moment
-        return moment
+        stamp = parse_time(report.time)
+        self.last = stamp if self.last is None else max(self.last, stamp)
+        return self.last
+
+    def wall(self) -> float:
+        return self.now()
+
+    def remember(self, past: Moment) -> None:
+        pass
 
     def moment(self) -> Moment:
         return Moment("", self.now(), self.now(), ClockTrust.SIMULATED)

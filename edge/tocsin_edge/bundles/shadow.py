@@ -17,12 +17,13 @@ class ShadowRun:
         self.tally, self.process = tally, process
         self._pipeline = Pipeline(live.policy)
         self._pipeline.set_model(spec, process.predict)
-        self._pipeline.restore_history(live.dump_history(0.0), 0.0)
+        self._pipeline.recent.load(live.recent.dump(0.0), 0.0)
         self._waiting: deque[tuple[Query, bool]] = deque(maxlen=50_000)
         self._last: float | None = None
 
     def note(self, query: Query, live_alarm: bool) -> None:
-        self._waiting.append((query._replace(row=[]), live_alarm))
+        if query.taken.readings or query.taken.doubts:
+            self._waiting.append((query._replace(row=[]), live_alarm))
 
     def catch_up(self) -> None:
         """Its time runs with the readings: a shadow that saw none has shown nothing."""
@@ -30,7 +31,7 @@ class ShadowRun:
         left, count, disagreed = tally.seconds_left, len(self._waiting), tally.disagreed
         for _ in range(count):
             query, live_alarm = self._waiting.popleft()
-            self._pipeline.step(query.now, query.readings)
+            self._pipeline.apply(query.now, query.taken, everything=True)
             disagreed += live_alarm != bool(model and model.active())
             if self._last is not None:
                 left -= query.now - self._last

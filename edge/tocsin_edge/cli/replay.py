@@ -19,6 +19,8 @@ from tocsin_edge.sensors.base import Counts
 
 log = logging.getLogger(__name__)
 
+_MOSTLY = 0.75  # of the rows: if so many are late, the file is upside down
+
 
 def replay(path: Path, config: Config) -> Iterator[dict[str, Any]]:
     model, fault = load_installed(config)
@@ -36,6 +38,7 @@ def replay(path: Path, config: Config) -> Iterator[dict[str, Any]]:
         core = GatewayState(config, clock, lambda message, _: changes.append(message.to_json()))
         if model:
             core.set_model(model.manifest.spec, model.predictor())
+        late_rows = number = 0
         for row in table.rows(names := [TIME_FIELD, *columns]):
             cells = dict(zip(names, row, strict=True))
             try:
@@ -44,9 +47,10 @@ def replay(path: Path, config: Config) -> Iterator[dict[str, Any]]:
                     raise TocsinError(
                         f"{name} is {cells[name]!r:.40}, not a number; correct that line"
                     )
-                core.take([report._replace(time=parse_recorded_time(cells[TIME_FIELD]))], counts)
-                if counts.last_problem:
-                    raise TocsinError(counts.last_problem)
+                time = parse_recorded_time(cells[TIME_FIELD])
+                number += 1
+                late_rows += clock.last is not None and time < clock.last
+                core.take([report._replace(time=time)], counts)
             except TocsinError as error:
                 raise csv.Error(error) from None
             core.new_rows()
@@ -54,6 +58,8 @@ def replay(path: Path, config: Config) -> Iterator[dict[str, Any]]:
                 yield {key: value for key, value in changes.pop(0).items() if key != "id"}
         if clock.last is None:
             raise TocsinError("it has a header and no rows")
+        if late_rows > (number - 1) * _MOSTLY:
+            raise TocsinError("its times go backward; rows must go from oldest to newest")
 
 
 def _for_record(config: Config, table: PlainCsv, watched: list[str]) -> tuple[Config, list[str]]:

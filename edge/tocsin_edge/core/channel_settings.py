@@ -28,6 +28,7 @@ class ChannelSettings:
     offset: float = 0.0
     rating: tuple[tuple[float, float], ...] = ()
     # Checks
+    doubt: bool = True  # whether a reading that is out of line is doubted
     range: tuple[float, float] | None = None
     max_rate: float | None = None  # an hour
     flat: Duration | None = None

@@ -1,93 +1,261 @@
-"""From what sensors send to channel values: names, units, counters, conversions and checks."""
+"""From what sensors send to channel values: names, units, conversions, counters and doubts."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
 from tocsin_edge.base.readings import LARGEST, Report
 from tocsin_edge.base.units import same_unit
+from tocsin_edge.core.bounds import Limits, bounds_for
+from tocsin_edge.core.channel_names import Motion, millimetres_in, motion_from_name
 from tocsin_edge.core.channel_settings import ChannelSettings
 from tocsin_edge.core.policy import Policy
-from tocsin_edge.core.portable.channels import Channel
-from tocsin_edge.core.portable.counters import Counter
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
+from tocsin_edge.core.portable.counters import AmountScreen, Counter
+from tocsin_edge.core.portable.screen import Bounds, Screen
 from tocsin_edge.core.portable.spec import ModelSpec
-from tocsin_edge.core.quality import Checks, Flag
+from tocsin_edge.core.portable.verdicts import Verdict, looks_like_error_code
+from tocsin_edge.core.quality import Flag, FlatLine, RangeCheck
 
 _DRY_EVERY_S = 60.0
+_FAILURES_TO_FAULT = 3  # in a row
+_BELIEVED, _FAIL, _UNCHECKED = (
+    Verdict.BELIEVED,
+    Flag.FAIL,
+    Flag.NOT_EVALUATED,
+)  # a look-up on an Enum is slow
+
+
+class Doubt(NamedTuple):
+    """A change in how far a channel is believed."""
+
+    channel: str
+    unconfirmed: bool = False
+    trouble: str | None = None  # why it cannot be believed at all
+    belied: bool = False  # its last value was wrong
 
 
 class Taken(NamedTuple):
+    """What was made of one report."""
+
+    time: float  # when its readings were made
     readings: list[tuple[str, float]]  # those fit to use
-    notes: list[tuple[str, float, Flag]]  # the raw value and flag of each converted or checked one
+    notes: list[tuple[str, float, Flag]]  # the raw value and flag of each converted or flagged one
+    doubts: list[Doubt]
+
+    def channels(self) -> Iterable[str]:
+        """Those of which there is news."""
+        if self.doubts:
+            return dict(self.readings) | {doubt.channel: None for doubt in self.doubts}
+        return dict(self.readings)
 
 
 class ChannelInput:
     """One channel's way in."""
 
-    def __init__(self, settings: ChannelSettings, channel: Channel) -> None:
-        self.settings, self.channel, self.checks = settings, channel, Checks(settings)
-        self.counter = Counter(settings.wrap)
+    def __init__(self, intake: "Intake", settings: ChannelSettings, channel: Channel) -> None:
+        self._intake, self.settings, self.channel = intake, settings, channel
         self.derived: list[ChannelInput] = []
         self.raw: float | None = None
         self.flag, self.failed = Flag.NOT_EVALUATED, 0
-        self.wrong_unit: str | None = None
-        self.heard = -inf
+        self.doubt, self.heard = Doubt(channel.name), -inf
+        self.first: tuple[float, float] | None = None  # its first raw value, and when
+        self._converts, self._mm = settings.converts, millimetres_in(channel.name, channel.unit)
+        self._range = RangeCheck(*settings.range) if settings.range else None
+        is_river = motion_from_name(channel.name, channel.unit) in (Motion.STAGE, Motion.FLOW)
+        is_checked = settings.flat or (is_river and channel.kind is ChannelKind.LEVEL)
+        self._flat_line = FlatLine(settings) if is_checked else None
+        self._wrong_unit: str | None = None
+        has_checks = settings.range or settings.max_rate or settings.flat
+        self._passed = Flag.PASS if has_checks else Flag.NOT_EVALUATED
+        self._failures = 0
+        self._waited = 0.0  # the value of the last leap that had to wait
+        self._in_doubt = (0.0, 0.0)  # the time and raw value of the last leap
+        self._bounds = Bounds()
+        self.screen = self.new_screen()
 
     @property
-    def trouble(self) -> str | None:
-        return "its value has stopped changing" if self.checks.stuck else self.wrong_unit
+    def is_worth_asking(self) -> bool:
+        return self.doubt.unconfirmed or self._failures == 1
 
-    def take(self, now: float, raw: float, unit: str | None, taken: Taken) -> None:
-        value, self.flag = self._value(now, raw, unit)
-        self.raw = raw
-        self.failed += self.flag is Flag.FAIL
-        if value != raw or self.flag is not Flag.NOT_EVALUATED:
-            taken.notes.append((self.channel.name, raw, self.flag))
-        if value is not None:
+    def new_screen(self) -> Screen | AmountScreen | Counter | None:
+        if self.channel.counter:
+            return Counter()
+        if self.channel.kind is ChannelKind.EVENT or not self.settings.doubt:
+            return None
+        return (
+            Screen(self._bounds)
+            if self.channel.kind is ChannelKind.LEVEL
+            else AmountScreen(self._mm)
+        )
+
+    def configure(self, channel: Channel, limits: Limits) -> None:
+        settings, self.channel, self.derived = self.settings, channel, []
+        self._bounds = bounds_for(channel, limits, settings.max_rate)
+        if self._range:
+            self._range.low_is_hazard = bool(limits.below)
+        self.configure_screen(self.screen)
+
+    def configure_screen(self, screen: Screen | AmountScreen | Counter | None) -> None:
+        settings = self.settings
+        if isinstance(screen, Screen):
+            screen.configure(self._bounds)
+        elif isinstance(screen, Counter):
+            outage = inf if settings.on_change else self.channel.hold
+            screen.configure(self._mm * settings.scale, outage, settings.wrap or 0.0)
+
+    def take(self, raw: float, unit: str | None, taken: Taken) -> None:
+        now, name, screen = taken.time, self.channel.name, self.screen
+        if now < self.heard:
+            return self._take_late(raw, unit, taken)
+        self.raw, self.heard, self.first = raw, now, self.first or (now, raw)
+        value, flag = self._converted(raw, unit)
+        verdict, belied = _BELIEVED if flag is not _FAIL else Verdict.IMPOSSIBLE, False
+        if screen and verdict is _BELIEVED:
+            verdict, value, belied = screen.take(now, value), screen.value, screen.belied
+            if self.channel.counter:
+                value, flag = self._checked(value)
+                verdict = verdict if flag is not Flag.FAIL else Verdict.IMPOSSIBLE
+        if verdict is not Verdict.IMPOSSIBLE:
+            for each in self.derived:  # each doubts for itself, by its own limits
+                each.take(value, None, taken)
+        is_stuck = False
+        if verdict is _BELIEVED:
+            taken.readings.append((name, value))
+            self._failures = 0
+            if (
+                self._flat_line
+                and (flat := self._flat_line.judge(now, value, self._intake.rain_mm)) != 1
+            ):
+                flag, is_stuck = flat, flat is Flag.FAIL
+            elif self._mm:
+                self._intake.add_rain(name, value * self._mm)
+        if verdict is not _BELIEVED or is_stuck or self.doubt.unconfirmed or self.doubt.trouble:
+            flag = self._note_doubt(verdict, value, belied, is_stuck, taken) or flag
+        self.flag = flag
+        if flag is not _UNCHECKED or value != raw:
+            self.failed += flag is Flag.FAIL
+            taken.notes.append((name, raw, flag))
+        return None
+
+    def _converted(self, raw: float, unit: str | None) -> tuple[float, Flag]:
+        settings = self.settings
+        if unit:
+            wanted = settings.source_unit if self._converts else self.channel.unit
+            mismatch = f"the sensor sends {unit}, not {wanted}; convert it with scale and offset"
+            self._wrong_unit = None if same_unit(unit, wanted) else mismatch
+        if (unit and self._wrong_unit) or raw in settings.invalid:
+            return raw, Flag.FAIL
+        if self.channel.counter or not (self._converts or self._range):
+            return raw, self._passed
+        value, flag = self._checked(raw)
+        # A code is known by its raw form. One that comes in line with the readings is a reading.
+        if self._converts and isinstance(self.screen, Screen) and looks_like_error_code(raw):
+            return value, flag if self.screen.is_near(value) else Flag.FAIL
+        return value, flag
+
+    def _checked(self, value: float) -> tuple[float, Flag]:
+        flag = self._passed
+        if self._converts:
+            value, beyond_rating = self.settings.convert(value)
+            flag = Flag.SUSPECT if beyond_rating else flag
+        if self._range:
+            flag = max(flag, self._range.judge(value))
+        return value, flag if abs(value) <= LARGEST else Flag.FAIL
+
+    def _note_doubt(
+        self, verdict: Verdict, value: float, belied: bool, is_stuck: bool, taken: Taken
+    ) -> Flag | None:
+        """Tell the pipeline and the store how far the channel is now believed. Return the flag."""
+        name, before, corrections = self.channel.name, self.doubt, self._intake.corrections
+        then, doubted = self._in_doubt
+        if self.screen and self.screen.confirmed:
+            corrections.append(Taken(then, [(name, self._waited)], [], []))
+        if belied:
+            corrections.append(Taken(then, [], [(name, doubted, Flag.FAIL)], []))
+        unconfirmed, trouble, flag = False, None, None
+        if verdict in (Verdict.UNCONFIRMED, Verdict.WAITING):
+            unconfirmed, flag, self._in_doubt = True, Flag.SUSPECT, (taken.time, self.raw or 0.0)
+            if verdict is Verdict.UNCONFIRMED:
+                taken.readings.append((name, value))
+            elif self.screen:
+                self._waited = value
+                self._intake.wait_for(self, taken.time)
+        elif verdict in (Verdict.FALL, Verdict.IMPOSSIBLE):
+            self._failures += 1
+            unconfirmed, trouble, flag = before.unconfirmed, before.trouble, Flag.FAIL
+            if verdict is Verdict.FALL:
+                trouble = f"it has dropped to {value:g}, as no river does; it may be under water"
+            elif self._wrong_unit or self._failures >= _FAILURES_TO_FAULT:
+                trouble = self._wrong_unit or f"it sends impossible values, such as {self.raw:g}"
+        elif verdict is Verdict.BASELINE:
+            flag = Flag.MISSING
+        elif is_stuck:
+            trouble = "its value has stopped changing"
+        self.doubt = Doubt(name, unconfirmed, trouble)
+        if belied or self.doubt != before:
+            taken.doubts.append(self.doubt._replace(belied=belied))
+        return flag
+
+    def _take_late(self, raw: float, unit: str | None, taken: Taken) -> None:
+        """A reading from before the last. A later total has already covered a counter's."""
+        value, flag = self._converted(raw, unit)
+        if flag is Flag.FAIL or not self._fits_the_past(value):
+            flag = Flag.FAIL
+        elif not self.channel.counter:
             taken.readings.append((self.channel.name, value))
             for each in self.derived:
-                each.take(now, value, None, taken)
+                each.take(value, None, taken)
+        if flag is not _UNCHECKED or value != raw:
+            taken.notes.append((self.channel.name, raw, flag))
 
-    def _value(self, now: float, raw: float, unit: str | None) -> tuple[float | None, Flag]:
-        settings, value, beyond = self.settings, raw, False
-        if unit:
-            wanted = settings.source_unit if settings.converts else self.channel.unit
-            mismatch = f"the sensor sends {unit}, not {wanted}; convert it with scale and offset"
-            self.wrong_unit = None if same_unit(unit, wanted) else mismatch
-        if (unit and self.wrong_unit) or raw in settings.invalid:
-            return None, Flag.FAIL
-        self.heard = now
-        if self.channel.counter:
-            if (increment := self.counter.increment(now, raw)) is None:
-                return None, Flag.MISSING
-            value = increment
-        if settings.converts:
-            value, beyond = settings.convert(value)
-        flag, usable = (
-            self.checks.judge(now, value) if abs(value) <= LARGEST else (Flag.FAIL, False)
-        )
-        return value if usable else None, max(flag, Flag.SUSPECT) if beyond else flag
+    def _fits_the_past(self, value: float) -> bool:
+        if isinstance(self.screen, AmountScreen):
+            return AmountScreen(self._mm).take(0.0, value) is _BELIEVED
+        return not isinstance(self.screen, Screen) or self.screen.could_have_been(value)
+
+    def release(self, now: float, taken: Taken) -> None:
+        """Use the leap that no reading has followed in time."""
+        assert self.screen
+        self.screen.release()
+        value = self._checked(self.screen.value)[0] if self.channel.counter else self.screen.value
+        self._in_doubt = now, self._in_doubt[1]
+        taken.readings.append((self.channel.name, value))
+        taken.notes.append((self.channel.name, self._in_doubt[1], Flag.SUSPECT))
+
+    def start_afresh(self) -> Doubt:
+        """Believe the next reading, wherever it lies: an operator has seen to the sensor."""
+        self.screen, self.doubt = self.new_screen(), Doubt(self.channel.name)
+        self.configure_screen(self.screen)
+        return self.doubt
 
 
 class Intake:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.inputs: dict[str, ChannelInput] = {}
+        self.corrections: list[Taken] = []  # to what is stored; their taker empties this list
+        self.rain_mm = 0.0  # at the gauge that has caught the most, since the gateway started
+        self.now = -inf  # when the report in hand arrived
+        self._caught: dict[str, float] = {}
+        self._waiting: set[ChannelInput] = set()
         self._dry_at = -inf
         self.set_model(None)
 
     def set_model(self, spec: ModelSpec | None) -> None:
         policy, inputs = self.policy, {}
         for name in policy.needed(spec):
-            channel = policy.resolve(name, spec)
-            inputs[name] = each = self.inputs.get(name) or ChannelInput(
-                policy.settings(name), channel
-            )
-            each.channel, each.derived = channel, []
-            each.counter.outage = inf if each.settings.on_change else channel.hold
-            each.checks.low_is_hazard = policy.low_is_hazard(name, spec)
+            channel, each = policy.resolve(name, spec), self.inputs.get(name)
+            if not each or (each.channel.kind, each.channel.counter) != (
+                channel.kind,
+                channel.counter,
+            ):
+                each = ChannelInput(self, policy.settings(name), channel)
+            each.configure(channel, policy.limits(name, spec.forecast if spec else None))
+            inputs[name] = each
         self.inputs = inputs
+        self._waiting &= set(inputs.values())
+        self._on_change = [each for each in inputs.values() if each.settings.on_change]
         # A channel with a source takes nothing from a field that happens to have its name.
         self._routes: dict[str, list[ChannelInput]] = {name: [] for name in inputs}
         for name, each in inputs.items():
@@ -96,35 +264,98 @@ class Intake:
             else:
                 self._routes.setdefault(each.settings.source or name, []).append(each)
 
-    def take(self, now: float, report: Report) -> Taken:
-        taken = Taken([], [])
+    def take(self, now: float, report: Report, made: float | None = None) -> Taken:
+        """Take a report that arrived `now`, and was `made` then or earlier."""
+        self.now, routes, units = now, self._routes, report.units
+        taken = Taken(now if made is None else made, [], [], [])
         for reading in report.readings:
-            inputs = self._routes.get(reading[0])
-            if inputs is None:
+            if (inputs := routes.get(reading[0])) is None:
                 taken.readings.append(reading)
                 continue
             for each in inputs:
-                each.take(now, reading[1], report.units.get(reading[0]), taken)
+                each.take(reading[1], units.get(reading[0]) if units else None, taken)
         return taken
 
-    def idle(self, now: float) -> Taken:
-        """The zeros that gauges which report only on change leave unsaid."""
-        if now < self._dry_at:
-            return Taken([], [])
-        self._dry_at = now + _DRY_EVERY_S
-        quiet = (f for f in self.inputs.values() if now - f.heard >= _DRY_EVERY_S)
-        return Taken([(f.channel.name, 0.0) for f in quiet if f.settings.on_change], [])
+    def is_in_doubt(self, taken: Taken) -> bool:
+        """Whether a second look at once might settle one of these readings."""
+        return any(self.inputs[name].is_worth_asking for name, _, _ in taken.notes)
 
-    def troubles(self) -> dict[str, str]:
-        return {name: trouble for name, each in self.inputs.items() if (trouble := each.trouble)}
+    def doubt_all(self, report: Report, taken: Taken) -> None:
+        """Let this report raise alarms, but clear none."""
+        for each in self.channels_of([name for name, _ in report.readings]):
+            each.doubt = each.doubt._replace(unconfirmed=True)
+            if not any(
+                doubt.belied for doubt in taken.doubts if doubt.channel == each.channel.name
+            ):
+                taken.doubts.append(each.doubt)
+
+    def add_rain(self, name: str, millimetres: float) -> None:
+        if millimetres:
+            self._caught[name] = caught = self._caught.get(name, 0.0) + millimetres
+            self.rain_mm = max(self.rain_mm, caught)
+
+    def wait_for(self, each: ChannelInput, made: float) -> None:
+        assert each.screen
+        each.screen.deadline += self.now - made  # the next line of a backlog is just behind
+        self._waiting.add(each)
+
+    def due_times(self) -> Iterator[float]:
+        """When `idle` will next have something to give."""
+        self._waiting = {each for each in self._waiting if _deadline(each) < inf}
+        yield from map(_deadline, self._waiting)
+        if self._on_change:
+            yield self._dry_at
+
+    def idle(self, now: float) -> Taken:
+        """Leaps that have waited out their time, and the zeros that a dry gauge leaves unsaid."""
+        taken = Taken(now, [], [], [])
+        for each in self._waiting:
+            if now >= _deadline(each):
+                each.release(now, taken)
+        if now >= self._dry_at:
+            self._dry_at = now + _DRY_EVERY_S
+            quiet = (each for each in self._on_change if now - each.heard >= _DRY_EVERY_S)
+            taken.readings.extend((each.channel.name, 0.0) for each in quiet)
+        return taken
+
+    def channels_of(self, fields: Sequence[str]) -> list[ChannelInput]:
+        found = [each for field in fields for each in self._routes.get(field, ())]
+        for each in found:
+            found += each.derived
+        return found
 
     def dump(self, now: float) -> dict[str, Any]:
-        counting = {name: each for name, each in self.inputs.items() if each.channel.counter}
-        return {name: [each.heard - now, asdict(each.counter)] for name, each in counting.items()}
+        """What each screen has learned, with times counted from `now`."""
+        return {
+            name: shifted(vars(each.screen), each.screen.TIMES, -now)
+            for name, each in self.inputs.items()
+            if each.screen
+        }
 
-    def load(self, dumped: Mapping[str, Any], then: float) -> None:
+    def load(self, dumped: Mapping[str, Any], then: float) -> list[Taken]:
+        """Take up what `dump` gave at the time `then`, for channels not heard from since. Return
+        what counters that have been heard from gathered in between."""
+        gathered = []
         for name in dumped.keys() & self.inputs.keys():
-            heard, counter = dumped[name]
             each = self.inputs[name]
-            each.heard = then + heard
-            each.counter = Counter(**counter | {"heard": each.heard, "outage": each.counter.outage})
+            if not (screen := each.new_screen()):
+                continue
+            known = {key: value for key, value in dumped[name].items() if key in vars(screen)}
+            vars(screen).update(shifted(known, screen.TIMES, then), deadline=inf)
+            each.configure_screen(screen)
+            if each.first is None:
+                each.screen = screen
+            elif isinstance(screen, Counter) and screen.take(*each.first) is not Verdict.BASELINE:
+                if screen.deadline < inf:
+                    screen.release()
+                amount = each.settings.convert(screen.value)[0]
+                gathered.append(Taken(each.first[0], [(name, amount)], [], []))
+        return gathered
+
+
+def shifted(state: Mapping[str, Any], times: Sequence[str], seconds: float) -> dict[str, Any]:
+    return {key: value + seconds if key in times else value for key, value in state.items()}
+
+
+def _deadline(each: ChannelInput) -> float:
+    return each.screen.deadline if each.screen else inf

@@ -4,20 +4,27 @@
 may come a little later.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import inf, nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from tocsin_edge.base.schema import decode, encode
 from tocsin_edge.core.annunciator import Annunciator
+from tocsin_edge.core.bounds import default_deadband
+from tocsin_edge.core.channel_names import Motion, motion_from_name
+from tocsin_edge.core.doubts import Doubts
+from tocsin_edge.core.intake import Taken
 from tocsin_edge.core.latest import LatestAnswer
 from tocsin_edge.core.messages import AlarmDetails, AlarmEvent
-from tocsin_edge.core.monitors import Monitor, last_readings
+from tocsin_edge.core.monitors import Monitor, last_readings, marked_rise
 from tocsin_edge.core.policy import AlarmOverride, Policy
-from tocsin_edge.core.portable.alarms import AlarmId, Demand, Severity, Source
-from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.portable.alarms import AlarmId, Change, Demand, Evidence, Severity, Source
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.history import History
-from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec
+from tocsin_edge.core.portable.spec import Condition, ModelAlarm, ModelSpec
+
+_OFF, _SOUND = Demand.OFF, Evidence.SOUND  # a look-up on an Enum is slow
 
 
 class Query(NamedTuple):
@@ -25,8 +32,9 @@ class Query(NamedTuple):
 
     now: float
     row: list[float]
-    missing: list[History]  # of the channels that its alarms watch
-    readings: Sequence[tuple[str, float]]  # that led to it
+    blind: list[History]  # of the channels that its alarms watch: missing, or not to be believed
+    evidence: Sequence[Evidence]  # for each alarm; empty while no channel is in doubt
+    taken: Taken  # what led to it
 
     @property
     def is_empty(self) -> bool:
@@ -34,80 +42,166 @@ class Query(NamedTuple):
         return self.row[0] is nan and self.row.count(nan) == len(self.row)
 
 
-class ModelMonitor(Monitor):
+class ModelAlarmMonitor(Monitor):
+    """An alarm of a model. Through a swap, it stays on while the old model's condition holds."""
+
+    def __init__(
+        self, id: AlarmId, alarm: Annunciator, severity: Severity, histories: Mapping[str, History]
+    ) -> None:
+        super().__init__(id, alarm, severity)
+        self._histories = histories
+        self.condition: Condition | None = None
+        self._inherited: Condition | None = None
+
+    def _while_inherited(self, now: float, condition: Condition) -> Demand:
+        history = self._histories.get(condition.channel)
+        if not history or history.is_missing(now):
+            return Demand.UNKNOWN
+        if condition.holds(history.last):
+            return Demand.ON
+        self._inherited = None
+        return _OFF
+
+    def take_over(self, old: Monitor) -> None:
+        super().take_over(old)
+        if isinstance(old, ModelAlarmMonitor):
+            self._inherit(old._inherited or old.condition)
+
+    def _inherit(self, condition: Condition | None) -> None:
+        if self.alarm.sounding and condition != self.condition:
+            self._inherited = condition
+
+    def events(self, now: float, changes: Sequence[Change], **more: Any) -> list[AlarmEvent]:
+        if Change.CLEARED in changes:
+            self._inherited = None
+        return super().events(now, changes, **more)
+
+    def dump(self, now: float) -> dict[str, Any]:
+        return super().dump(now) | {"condition": encode(self._inherited or self.condition)}
+
+    def load(self, dumped: dict[str, Any], then: float | None, now: float) -> None:
+        super().load(dumped, then, now)
+        if condition := dumped.get("condition"):
+            self._inherit(decode(Condition, condition))
+
+
+class ModelMonitor(ModelAlarmMonitor):
     def __init__(
         self,
         spec: ModelSpec,
         settings: ModelAlarm,
         override: AlarmOverride,
         histories: Mapping[str, History],
+        number: int,
     ) -> None:
-        self.watched = [histories[name] for name in settings.watches]
-        on_events = any(each.channel.kind is ChannelKind.EVENT for each in self.watched)
-        alarm = Annunciator(settings.on_delay, settings.off_delay, override.latch, on_events)
+        alarm = Annunciator(settings.on_delay, settings.off_delay, override.latch, override.ack_for)
         severity = override.severity or Severity(settings.severity)
-        super().__init__(AlarmId(Source.MODEL, settings.name), alarm, severity)
+        super().__init__(AlarmId(Source.MODEL, settings.name), alarm, severity, histories)
+        self.watched = [histories[name] for name in settings.watches]
         lowered = settings.probability - override.deadband
         while_sounding = replace(settings, probability=lowered) if lowered > 0 else settings
         self._spec, self._settings = spec, (settings, while_sounding)
         names = [*settings.watches, *(channel.name for channel in spec.inputs.channels)]
         self._inputs = [histories[name] for name in dict.fromkeys(names)]
         self._probabilities: Sequence[float] = [nan] * len(spec.classes)
-        self.judged_at = -inf
+        self.judged_at, self._number = -inf, number
+        # A forecast also rests on the gauges upstream and the rain, but not on a gust or a chill.
+        self.rests_on = [each for each in self._inputs if spec.forecast and _is_water(each.channel)]
+        self.rests_on += self.watched
+        self._deadband, self._had_come = 0.0, True  # whether it had, when it was acknowledged
+        if spec.forecast:
+            self.condition = replace(spec.forecast.condition, limit=spec.limit(settings))
+            history = histories[self.condition.channel]
+            self._marked_rise = marked_rise(history, self.condition.limit)
+            self._deadband = default_deadband(history.channel, self.condition.limit)
 
     def demand_for(self, query: Query, probabilities: Sequence[float]) -> Demand:
-        blind = bool(query.missing) and any(each in query.missing for each in self.watched)
+        blind = bool(query.blind) and any(each in query.blind for each in self.watched)
         settings = self._settings[self.alarm.sounding]
-        return self._spec.demand(settings, query.row, probabilities, blind)
+        demand = self._spec.demand(settings, query.row, probabilities, blind)
+        if demand is _OFF and self._inherited:
+            return self._while_inherited(query.now, self._inherited)
+        return demand
 
-    def judge(self, query: Query, probabilities: Sequence[float]) -> Sequence[AlarmEvent]:
+    def answer(self, query: Query, probabilities: Sequence[float]) -> Sequence[AlarmEvent]:
         self.judged_at, self._probabilities = query.now, probabilities
-        return self.step(query.now, self.demand_for(query, probabilities))
+        evidence = query.evidence[self._number] if query.evidence else _SOUND
+        return self.step(query.now, self.demand_for(query, probabilities), evidence)
+
+    def excess(self, now: float) -> float:
+        if not (condition := self.condition):
+            return nan
+        return condition.sign * (self._histories[condition.channel].value(now) - condition.limit)
+
+    def _worse(self, now: float, demand: Demand) -> str | None:
+        # Ripples about the limit are one arrival, but the first after an acknowledgement is news.
+        if demand is Demand.AT_ONCE and (
+            not self._had_come or self._least_excess < -self._deadband
+        ):
+            return "the forecast has come true"
+        return super()._worse(now, demand)
+
+    def events(self, now: float, changes: Sequence[Change], **more: Any) -> list[AlarmEvent]:
+        if Change.ACKNOWLEDGED in changes:
+            self._had_come = self.alarm.demand is Demand.AT_ONCE
+        return super().events(now, changes, **more)
 
     def explain(self, now: float) -> AlarmDetails:
         probability = self._spec.probability(self._settings[0], self._probabilities)
-        shown = round(probability, 4) if probability == probability else None
-        return AlarmDetails(probability=shown, readings=last_readings(self._inputs, now))
+        return AlarmDetails(
+            probability=round(probability, 4) if probability == probability else None,
+            limit=self.condition.limit if self.condition else None,
+            readings=last_readings(self._inputs, now),
+        )
+
+
+def _is_water(channel: Channel) -> bool:
+    is_gauge = motion_from_name(channel.name, channel.unit) in (Motion.STAGE, Motion.FLOW)
+    return is_gauge or channel.kind is ChannelKind.INCREMENT
 
 
 class ModelStage:
-    def __init__(self, spec: ModelSpec, policy: Policy, histories: Mapping[str, History]) -> None:
-        self.spec = spec
+    def __init__(
+        self, spec: ModelSpec, policy: Policy, histories: Mapping[str, History], doubts: Doubts
+    ) -> None:
+        self.spec, self._doubts = spec, doubts
         self.monitors = [
-            ModelMonitor(spec, alarm, policy.override(alarm.name), histories)
-            for alarm in policy.model_alarms(spec)
+            ModelMonitor(spec, alarm, policy.override(alarm.name), histories, number)
+            for number, alarm in enumerate(policy.model_alarms(spec))
         ]
-        self.latest = LatestAnswer(spec)
         self.no_output: Sequence[float] = [nan] * spec.output_width
         self.row: list[float] = []  # the last that was answered
         self.probabilities: Sequence[float] = [nan] * len(spec.classes)
+        self.latest = LatestAnswer(spec)
         self._features = spec.inputs.bind(histories)
+        self.inputs = {channel.name: histories[channel.name] for channel in spec.inputs.channels}
         self._events = {c.name for c in spec.inputs.channels if c.kind is ChannelKind.EVENT}
-        self._last = Query(0.0, [], [], ())
         self._watched = list(dict.fromkeys(h for each in self.monitors for h in each.watched))
 
-    def observe(self, now: float, readings: Sequence[tuple[str, float]] = ()) -> Query:
-        missing = [history for history in self._watched if history.is_missing(now)]
-        return Query(now, self._features(now), missing, readings)
+    def observe(self, now: float, taken: Taken) -> Query:
+        blind = [each for each in self._watched if each.is_missing(now)]
+        evidence: Sequence[Evidence] = ()
+        if self._doubts.by_channel:
+            blind += [each for each in self._watched if self._doubts.trouble(each.channel.name)]
+            evidence = [self._doubts.evidence(each.rests_on, now) for each in self.monitors]
+        return Query(now, self._features(now), blind, evidence, taken)
 
-    def has_news(self, query: Query) -> bool:
-        """Whether a moment with no reading could change an alarm."""
-        last, self._last = self._last, query
-        if query.row != last.row or query.missing != last.missing:
-            return True
-        return any(query.now >= monitor.alarm.due for monitor in self.monitors)
+    def due_times(self, now: float) -> Iterator[float]:
+        """When a silent input is a step older, which changes the row."""
+        step = self.spec.inputs.step
+        for history in self.inputs.values():
+            if (age := now - history.last_time) <= history.channel.hold:
+                yield history.last_time + (age // step + 1) * step
 
     def has_event(self, query: Query) -> bool:
-        return any(name in self._events for name, _ in query.readings)
+        return any(name in self._events for name, _ in query.taken.readings)
 
     def sound_at_once(self, query: Query) -> list[AlarmEvent]:
         """Raise each alarm whose condition is met, since no answer could stop it."""
-        forecast, events = self.spec.forecast, list[AlarmEvent]()
-        if forecast and forecast.condition.holds(query.row[0]):
-            probabilities = self.spec.probabilities(query.row, self.no_output)
-            for monitor in self.monitors:
-                if monitor.demand_for(query, probabilities) is Demand.AT_ONCE:
-                    events += monitor.judge(query, probabilities)
+        events: list[AlarmEvent] = []
+        for monitor in self.monitors:
+            if monitor.condition and monitor.condition.holds(query.row[0]):
+                events += monitor.answer(query, self.spec.probabilities(query.row, self.no_output))
         return events
 
     def answer(self, query: Query, output: Sequence[float] | None) -> list[AlarmEvent]:
@@ -116,8 +210,28 @@ class ModelStage:
         events: list[AlarmEvent] = []
         for monitor in self.monitors:
             if query.now >= monitor.judged_at:  # else `sound_at_once` has overtaken this query
-                events += monitor.judge(query, self.probabilities)
+                events += monitor.answer(query, self.probabilities)
         return events
 
     def active(self) -> bool:
         return any(monitor.alarm.active for monitor in self.monitors)
+
+
+class RetiredMonitor(ModelAlarmMonitor):
+    """An alarm that was sounding when its model was replaced or broke. The flood has not ended
+    with the model, so it clears once the new model is calm, or else only by an operator."""
+
+    successor: ModelStage | None = None
+
+    def demand(self, now: float) -> Demand:
+        demands = [each.alarm.demand for each in self.successor.monitors] if self.successor else []
+        if self._inherited:
+            demands.append(self._while_inherited(now, self._inherited))
+        if Demand.ON in demands or Demand.AT_ONCE in demands:
+            return Demand.ON if self.alarm.sounding else _OFF
+        return _OFF if self.successor and Demand.UNKNOWN not in demands else Demand.UNKNOWN
+
+    def explain(self, now: float) -> AlarmDetails:
+        names = [name for name in self.cause.readings or () if name in self._histories]
+        readings = last_readings([self._histories[name] for name in names], now)
+        return AlarmDetails(limit=self.cause.limit, readings=readings)

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from math import inf
+from math import inf, nan
 from typing import Any
 
+from tocsin_edge.base.schema import decode
+from tocsin_edge.base.times import format_roughly
 from tocsin_edge.core.annunciator import Annunciator
+from tocsin_edge.core.bounds import default_deadband, span_of
+from tocsin_edge.core.doubts import Doubts
 from tocsin_edge.core.messages import AlarmDetails, AlarmEvent, LastReading
-from tocsin_edge.core.portable.alarms import AlarmId, Change, Demand, Severity, Source
+from tocsin_edge.core.portable.alarms import AlarmId, Change, Demand, Evidence, Severity, Source
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.history import History
 from tocsin_edge.core.portable.liveness import Liveness
@@ -15,41 +19,74 @@ from tocsin_edge.core.rules import Rule
 from tocsin_edge.core.windows import Window
 
 EVENT_OFF_DELAY_S = 600.0  # an event lasts an instant; its alarm must last long enough to be heard
+_MARKEDLY = 0.1  # of the span, and a quarter of how far past its limit it already is
+_MARKEDLY_OF_WINDOW = 0.25  # of a limit on a rise or a sum
+_CHATTER_S = 1800.0  # an alarm that is back this soon was cleared by a wave
+_WAVE = 0.1  # of the span, at the most
 
 # Looking a member up on its Enum costs more than the rest of a demand.
-_OFF, _ON, _UNKNOWN = Demand.OFF, Demand.ON, Demand.UNKNOWN
+_OFF, _ON, _UNKNOWN, _SOUND = Demand.OFF, Demand.ON, Demand.UNKNOWN, Evidence.SOUND
 
 
 class Monitor:
-    """One alarm and its cause. This base has no cause: it stands for an alarm that has outlived
-    its model, which only an operator can clear."""
+    """One alarm and its cause. Each kind of cause has a subclass."""
 
     def __init__(self, id: AlarmId, alarm: Annunciator, severity: Severity) -> None:
         self.id, self.alarm, self.severity = id, alarm, severity
         self.cause = AlarmDetails()  # its explanation when it was raised
+        self.watched: Sequence[History] = ()  # it does not clear while one of these is missing
         self.elsewhere: Monitor | None = None  # raised on another device that sends its field
+        self._marked_rise = inf
+        self._least_excess = nan  # since it was acknowledged
 
     def demand(self, now: float) -> Demand:
         return _UNKNOWN
 
+    def evidence(self, now: float) -> Evidence:
+        return _SOUND
+
+    def excess(self, now: float) -> float:
+        """How far past its limit the hazard is, where that can be measured."""
+        return nan
+
     def explain(self, now: float) -> AlarmDetails:
         return AlarmDetails()
 
-    def step(self, now: float, demand: Demand) -> Sequence[AlarmEvent]:
+    def judge(self, now: float) -> Sequence[AlarmEvent]:
+        return self.step(now, self.demand(now), self.evidence(now))
+
+    def step(self, now: float, demand: Demand, evidence: Evidence) -> Sequence[AlarmEvent]:
         alarm = self.alarm
         if self.elsewhere and demand in (_OFF, _UNKNOWN):
             demand = _UNKNOWN if self.elsewhere.alarm.demand is _UNKNOWN else Demand.AT_ONCE
-        if demand is alarm.demand and now < alarm.due:
+        worse = self._worse(now, demand) if alarm.acknowledged else None
+        if demand is alarm.demand and evidence is alarm.evidence and now < alarm.due and not worse:
             return ()
-        return self.events(now, alarm.step(now, demand))
+        return self.events(now, alarm.step(now, demand, evidence, worse))
+
+    def _worse(self, now: float, demand: Demand) -> str | None:
+        excess, least = self.excess(now), self._least_excess
+        if excess - least >= max(self._marked_rise, least / 4) and demand is not _OFF:
+            return "it has got worse since it was acknowledged"
+        if not least <= excess and excess == excess:
+            self._least_excess = excess
+        return None
 
     def events(self, now: float, changes: Sequence[Change], **more: Any) -> list[AlarmEvent]:
         """`more` adds to their `AlarmDetails`."""
         if not changes:
             return []
-        details = (self.elsewhere or self).explain(now)
+        alarm, details = self.alarm, (self.elsewhere or self).explain(now)
+        if Change.ACKNOWLEDGED in changes:
+            self._least_excess = self.excess(now)
         if Change.RAISED in changes or Change.SUPPRESSED in changes:
             self.cause = details
+            if alarm.renewal:
+                more["reason"] = alarm.renewal
+            if alarm.unconfirmed:
+                more["unconfirmed"] = True
+        elif alarm.withdrawn:
+            more |= {"withdrawn": True, "reason": "the next reading did not bear it out"}
         if more:
             details = replace(details, **more)
         return [AlarmEvent(self.id, change, self.severity, details) for change in changes]
@@ -57,20 +94,47 @@ class Monitor:
     def take_over(self, old: "Monitor") -> None:
         """Carry on from the same alarm under other settings."""
         self.alarm.take_over(old.alarm)
-        self.cause, self.elsewhere = old.cause, old.elsewhere
+        self.cause, self._least_excess = old.cause, old._least_excess
+        self.elsewhere = old.elsewhere
+
+    def dump(self, now: float) -> dict[str, Any]:
+        named: dict[str, Any] = {
+            "id": self.id,
+            "severity": self.severity,
+            "cause": self.cause.to_json(),
+        }
+        if self.alarm.acknowledged and self._least_excess == self._least_excess:
+            named["least_excess"] = self._least_excess
+        return named | self.alarm.dump(now)
+
+    def load(self, dumped: dict[str, Any], then: float | None, now: float) -> None:
+        self.alarm.load(dumped, then, now)
+        self.cause = decode(AlarmDetails, dumped["cause"], skip_unknown=True)
+        self._least_excess = dumped.get("least_excess", nan)
 
 
 class RuleMonitor(Monitor):
-    def __init__(self, rule: Rule, history: History, window: Window | None) -> None:
-        on_events = history.channel.kind is ChannelKind.EVENT
+    def __init__(self, rule: Rule, history: History, window: Window | None, doubts: Doubts) -> None:
+        channel = history.channel
+        on_events = channel.kind is ChannelKind.EVENT
         off_delay = rule.off_delay
         if off_delay is None:
             off_delay = EVENT_OFF_DELAY_S if on_events else 0.0
-        alarm = Annunciator(rule.on_delay, off_delay, rule.latch, on_events)
+        alarm = Annunciator(rule.on_delay, off_delay, rule.latch, rule.ack_for)
         super().__init__(AlarmId(Source.RULE, rule.name), alarm, rule.severity)
-        self._rule, self._history, self._window = rule, history, window
-        self._on = Demand.AT_ONCE if on_events else _ON
-        self._limits = (rule.limits(), rule.limits(sounding=True))
+        self._rule, self._history, self._window, self._doubts = rule, history, window, doubts
+        self.watched, self._on = [history], Demand.AT_ONCE if on_events else _ON
+        self._low, self._high = rule.limits()
+        limit = self._high if self._high < inf else self._low
+        span = span_of(channel, limit)
+        self._marked_rise = _MARKEDLY_OF_WINDOW * abs(limit) if window else _MARKEDLY * span
+        self._marked_rise = self._marked_rise or inf
+        self._deadband, self._highest_wave = rule.deadband or 0.0, 0.0
+        if rule.deadband is None and channel.kind is ChannelKind.LEVEL:
+            self._deadband = min(default_deadband(channel, limit), (self._high - self._low) / 4)
+            self._highest_wave = _WAVE * span
+        self._wave = 0.0  # a wider deadband, for waves that have shown themselves
+        self._cleared_at, self._trough = -inf, 0.0
 
     def demand(self, now: float) -> Demand:
         value = self._history.value(now)
@@ -78,38 +142,69 @@ class RuleMonitor(Monitor):
             return _UNKNOWN if self._history.is_missing(now) else _OFF
         if self._window:
             value = self._window.value
-        low, high = self._limits[self.alarm.sounding]
-        return _OFF if low < value < high else self._on
+        if not self._low < value < self._high:
+            return self._on
+        if self.alarm.sounding:
+            if round(self.excess(now) + max(self._deadband, self._wave), 12) >= 0:
+                return self._on
+        elif now - self._cleared_at < _CHATTER_S:
+            self._trough = max(self._trough, -self.excess(now))
+        if self._doubts.by_channel and self._doubts.trouble(self._history.channel.name):
+            return _UNKNOWN
+        return _OFF
+
+    def evidence(self, now: float) -> Evidence:
+        return self._doubts.evidence(self.watched, now) if self._doubts.by_channel else _SOUND
+
+    def excess(self, now: float) -> float:
+        value = self._history.value(now)
+        if self._window and value == value:
+            value = self._window.value
+        return max(value - self._high, self._low - value)
+
+    def events(self, now: float, changes: Sequence[Change], **more: Any) -> list[AlarmEvent]:
+        if Change.CLEARED in changes:
+            self._cleared_at, self._trough = now, -self.excess(now)
+        elif Change.RAISED in changes and not self.alarm.renewal:
+            is_wave = now - self._cleared_at < _CHATTER_S and self._trough <= self._highest_wave
+            self._wave = 1.5 * self._trough if is_wave else 0.0
+        return super().events(now, changes, **more)
 
     def explain(self, now: float) -> AlarmDetails:
-        readings = last_readings([self._history], now)
+        readings = last_readings(self.watched, now)
+        value = self._window.value if self._window else self._history.last
+        nearer_low = self._high == inf or value - self._low < self._high - value
+        limit = self._low if nearer_low else self._high
         if not self._window:
-            return AlarmDetails(readings=readings)
+            return AlarmDetails(limit=limit, readings=readings)
         if self._rule.rise is None:
-            return AlarmDetails(total=self._window.value, readings=readings)
-        return AlarmDetails(rise=self._window.value, readings=readings)
+            return AlarmDetails(limit=limit, total=value, readings=readings)
+        return AlarmDetails(limit=limit, rise=value, readings=readings)
 
 
 class SensorMonitor(Monitor):
-    """A channel's sensor fault. `troubles` says why one that does report cannot be believed."""
+    """A channel's sensor fault: it is silent, or what it says cannot be believed."""
 
-    def __init__(self, history: History, troubles: Mapping[str, str]) -> None:
+    def __init__(self, history: History, doubts: Doubts) -> None:
         self._name = history.channel.name
         fault = AlarmId(Source.FAULT, f"sensor-fault:{self._name}")
         super().__init__(fault, Annunciator(), Severity.ADVISORY)
-        self._history, self._troubles, self._liveness = history, troubles, Liveness(history)
+        self._history, self._doubts, self.liveness = history, doubts, Liveness(history)
 
     def demand(self, now: float) -> Demand:
-        return _ON if self._name in self._troubles else self._liveness.demand(now)
+        return _ON if self._doubts.trouble(self._name) else self.liveness.demand(now)
 
     def explain(self, now: float) -> AlarmDetails:
-        silent = "no usable reading has come" if self._history.is_missing(now) else None
-        return AlarmDetails(channel=self._name, reason=self._troubles.get(self._name, silent))
+        reason, silence = self._doubts.trouble(self._name), now - self._history.last_time
+        if not reason and self._history.is_missing(now):
+            reason = "no usable reading has come"
+            reason += f" for {format_roughly(silence)}" if silence < inf else ""
+        return AlarmDetails(channel=self._name, reason=reason)
 
     def take_over(self, old: Monitor) -> None:
         super().take_over(old)
         if isinstance(old, SensorMonitor):
-            self._liveness.since = old._liveness.since
+            self.liveness.since = old.liveness.since
 
 
 class FaultMonitor(Monitor):
@@ -125,6 +220,11 @@ class FaultMonitor(Monitor):
 
     def explain(self, now: float) -> AlarmDetails:
         return AlarmDetails(reason=self._faults.get(self._name) or None)
+
+
+def marked_rise(history: History, limit: float) -> float:
+    """A rise that ends an acknowledgement."""
+    return _MARKEDLY * span_of(history.channel, limit) or inf
 
 
 def last_readings(histories: Iterable[History], now: float) -> dict[str, LastReading]:

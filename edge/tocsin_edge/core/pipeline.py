@@ -1,47 +1,41 @@
-"""Readings in, alarm changes out: held values, features, model and alarms, in that order.
+"""Believed readings in, alarm changes out: held values, features, model and alarms, in that order.
 
-`tocsin-edge run`, `tocsin-edge replay` and `tocsin predict` all drive this one class. It does no
-I/O and has no clock; each call gives it the time.
+It does no I/O and has no clock; each call gives it the time. `Processor` drives it.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
 from typing import Any
 
 from tocsin_edge.base.errors import CrashError, TocsinError, suggest
-from tocsin_edge.base.schema import decode
 from tocsin_edge.core import Predict
 from tocsin_edge.core.annunciator import Annunciator
+from tocsin_edge.core.doubts import Doubts
+from tocsin_edge.core.intake import Taken
 from tocsin_edge.core.messages import AlarmDetails, AlarmEvent
-from tocsin_edge.core.model_stage import ModelStage, Query
+from tocsin_edge.core.model_stage import ModelStage, Query, RetiredMonitor
 from tocsin_edge.core.monitors import FaultMonitor, Monitor, RuleMonitor, SensorMonitor
 from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
-from tocsin_edge.core.portable.history import History
 from tocsin_edge.core.portable.spec import ModelSpec
-from tocsin_edge.core.windows import Window
+from tocsin_edge.core.recent import JUST_AFTER_S, RecentReadings
+from tocsin_edge.core.rules import ACK_FOR_S
 
-MAX_CHANNELS = 256  # beyond those that the model and the config name
-MAX_NAME = 64
 MODEL_FAULT = "model-fault"
 
 
 class Pipeline:
     def __init__(self, policy: Policy, faults: Mapping[str, float] | None = None) -> None:
         """`faults`: the name and on-delay of each that the caller will report in `self.faults`."""
-        self.policy = policy
+        self.policy, self.doubts = policy, Doubts()
+        self.recent = RecentReadings(policy, self.doubts)
+        self.histories = self.recent.histories
         self.model: ModelStage | None = None
-        self.histories: dict[str, History] = {}
         self.monitors: list[Monitor] = []
         self.faults: dict[str, str | None] = {MODEL_FAULT: None}
-        self.troubles: dict[str, str] = {}  # why a channel that does report cannot be believed
         self._fault_delays = {MODEL_FAULT: 0.0, **(faults or {})}
-        self._windows = {r.name: Window(r.within, not r.rise) for r in policy.alarm if r.within}
-        self._windows_of: dict[str, list[Window]] = {}
-        for rule in (rule for rule in policy.alarm if rule.within):
-            self._windows_of.setdefault(rule.channel, []).append(self._windows[rule.name])
         self._predict: Predict | None = None
         self._arrange(None)
 
@@ -74,44 +68,54 @@ class Pipeline:
         return self._arrange(spec)
 
     def _arrange(self, spec: ModelSpec | None) -> list[AlarmEvent]:
-        policy, histories, needed = self.policy, self.histories, self.policy.needed(spec)
-        self._room = MAX_CHANNELS + len(needed)
-        for name in needed:
-            self._track(name, spec)
-        self.model = ModelStage(spec, policy, histories) if spec else None
-        self._rules = [
-            RuleMonitor(rule, histories[rule.channel], self._windows.get(rule.name))
+        policy, histories, doubts = self.policy, self.histories, self.doubts
+        self.recent.set_model(spec)
+        self.model = ModelStage(spec, policy, histories, doubts) if spec else None
+        self._rules: list[Monitor] = [
+            RuleMonitor(rule, histories[rule.channel], self.recent.windows.get(rule.name), doubts)
             for rule in policy.alarm
         ]
-        self._faults: list[Monitor] = [SensorMonitor(histories[n], self.troubles) for n in needed]
-        self._faults += [FaultMonitor(*named, self.faults) for named in self._fault_delays.items()]
+        self._rules_of: dict[str, list[Monitor]] = {}
+        for monitor in self._rules:
+            for history in monitor.watched:
+                self._rules_of.setdefault(history.channel.name, []).append(monitor)
+        self._sensors = {n: SensorMonitor(histories[n], doubts) for n in policy.needed(spec)}
+        self._faults = [FaultMonitor(*named, self.faults) for named in self._fault_delays.items()]
+        self._faults_judged: object = None
+        self._retired: list[Monitor] = []
         before = {monitor.id: monitor for monitor in self.monitors}
-        self.monitors = [*self._rules, *(self.model.monitors if self.model else ()), *self._faults]
+        self.monitors = [*self._rules, *(self.model.monitors if self.model else ())]
+        self.monitors += [*self._sensors.values(), *self._faults]
         for monitor in self.monitors:
             if old := before.pop(monitor.id, None):
                 monitor.take_over(old)
         return self._orphans(before.values())
 
     def step(self, now: float, readings: Iterable[tuple[str, float]] = ()) -> list[AlarmEvent]:
-        """Take the readings made at `now`, or none to let time pass. Time never goes back."""
-        events = self.apply_rules(now, readings)
-        if self.model:
-            events += self.score(self.model.observe(now))
-        return events + self.apply_faults(now)
+        """Believe the readings made at `now`, and judge every alarm. Time never goes back."""
+        return self.apply(now, Taken(now, list(readings), [], []), everything=True)
 
-    def apply_rules(self, now: float, readings: Iterable[tuple[str, float]]) -> list[AlarmEvent]:
-        """The first part of a step. What it raises need not wait for the model."""
-        histories, windows = self.histories, self._windows_of
-        for name, value in readings:
-            if history := histories.get(name) or self._newcomer(name):
-                history.add(now, value)
-            if name in windows:
-                for window in windows[name]:
-                    window.add(now, value)
-        return _judge(self._rules, now)
+    def apply(self, now: float, taken: Taken, everything: bool) -> list[AlarmEvent]:
+        """A whole step, for a caller that can wait for the model."""
+        events = self.apply_rules(now, taken, everything)
+        if self.model:
+            events += self.score(self.model.observe(now, taken))
+        return events + self.apply_faults(now, taken, everything)
+
+    def apply_rules(self, now: float, taken: Taken, everything: bool) -> list[AlarmEvent]:
+        """The first part of a step. Unless `everything`, only the channels in `taken` are new."""
+        self.recent.add(now, taken)
+        if everything:
+            self.recent.note_silences(now)
+            return _judge(self._rules, now)
+        events: list[AlarmEvent] = []
+        for name in taken.channels():
+            for monitor in self._rules_of.get(name, ()):
+                events += monitor.judge(now)
+        return events
 
     def score(self, query: Query) -> list[AlarmEvent]:
-        """The second part, for a caller that can wait for the model."""
+        """The second part."""
         assert self.model
         if query.row == self.model.row:  # missing features are the one `nan`, which lists match
             return self.model.answer(query, None)
@@ -121,32 +125,54 @@ class Pipeline:
                 output = self._predict(query.row)
         return self.model.answer(query, output)
 
-    def apply_faults(self, now: float) -> list[AlarmEvent]:
-        return _judge(self._faults, now)
+    def apply_faults(self, now: float, taken: Taken, everything: bool) -> list[AlarmEvent]:
+        """The last part."""
+        events = _judge(self._retired, now) if self._retired else []
+        if everything or taken.doubts or self.recent.has_news:
+            self.recent.has_news = False
+            names = self._sensors if everything else taken.channels()
+            events += _judge((self._sensors[n] for n in names if n in self._sensors), now)
+            self.doubts.end_step()
+        if everything or self.faults != self._faults_judged:
+            events += self.judge_own_faults(now)
+        return events
+
+    def judge_own_faults(self, now: float) -> list[AlarmEvent]:
+        self._faults_judged = dict(self.faults)
+        return _judge([*self._retired, *self._faults], now)
+
+    def due_times(self, now: float) -> Iterator[float]:
+        """Each time at which an alarm could change, if no reading came."""
+        yield from (monitor.alarm.due for monitor in self.monitors)
+        yield from self.recent.due_times()
+        for name, monitor in self._sensors.items():
+            silence = self.histories[name].channel.longest_silence
+            yield monitor.liveness.since + silence + JUST_AFTER_S
+        if self.model:
+            yield from self.model.due_times(now)
+
+    def shortest_wait(self) -> float:
+        """No reading sets a timer that is shorter than this."""
+        waits = [monitor.alarm.shortest_delay for monitor in self.monitors]
+        waits += [self.histories[name].channel.hold for name in self._sensors]
+        return min([*waits, self.model.spec.inputs.step if self.model else inf])
 
     def dump_alarms(self, now: float) -> list[dict[str, Any]]:
         untouched = Annunciator().dump(now)
-        return [
-            {
-                "id": monitor.id,
-                "severity": monitor.severity,
-                "cause": monitor.cause.to_json(),
-                **state,
-            }
-            for monitor in self.monitors
-            if (state := monitor.alarm.dump(now)) != untouched
-        ]
+        return [each.dump(now) for each in self.monitors if each.alarm.dump(now) != untouched]
 
-    def restore_alarms(self, dumped: Iterable[Any], then: float | None) -> list[AlarmEvent]:
+    def restore_alarms(
+        self, dumped: Iterable[Any], then: float | None, now: float
+    ) -> list[AlarmEvent]:
         """Raise again what was sounding. `then` is the time of the dump, if it is known."""
         known, unknown = {monitor.id: monitor for monitor in self.monitors}, []
         for state in dumped:
             id = AlarmId(Source(state["id"][0]), str(state["id"][1]))
-            monitor = known.get(id) or Monitor(id, Annunciator(), Severity(state["severity"]))
-            monitor.alarm.load(state, then)
-            monitor.cause = decode(AlarmDetails, state["cause"], skip_unknown=True)
             if id not in known:
-                unknown.append(monitor)
+                alarm, severity = Annunciator(ack_for=ACK_FOR_S), Severity(state["severity"])
+                known[id] = RetiredMonitor(id, alarm, severity, self.histories)
+                unknown.append(known[id])
+            known[id].load(state, then, now)
         cleared = self._orphans(unknown)
         return [
             AlarmEvent(
@@ -159,42 +185,16 @@ class Pipeline:
             if monitor.alarm.sounding
         ] + cleared
 
-    def dump_history(self, now: float) -> dict[str, Any]:
-        heard = {name: h for name, h in self.histories.items() if h.last_time > -inf}
-        return {
-            "channels": {name: [h.channel.kind.value, h.dump(now)] for name, h in heard.items()},
-            "windows": {name: window.dump(now) for name, window in self._windows.items()},
-        }
-
-    def restore_history(self, dumped: Mapping[str, Any], then: float) -> None:
-        for name, (kind, state) in dumped["channels"].items():
-            if (history := self._track(name, self.spec)).channel.kind.value == kind:
-                history.load(state, then)
-                self._track(name, self.spec)
-        for name in dumped["windows"].keys() & self._windows.keys():
-            self._windows[name].load(dumped["windows"][name], then)
-
-    def _newcomer(self, name: str) -> History | None:
-        """Garbled names must not fill memory."""
-        fits = len(self.histories) < self._room and len(name) <= MAX_NAME and name.isprintable()
-        return self._track(name, self.spec) if fits else None
-
-    def _track(self, name: str, spec: ModelSpec | None) -> History:
-        channel = self.policy.resolve(name, spec)
-        history = self.histories.get(name)
-        if history is None or history.channel.kind is not channel.kind:
-            history = self.histories[name] = History(channel)
-        if spec:
-            history.configure(channel, spec.inputs.step, spec.inputs.span(name))
-        return history
-
     def _orphans(self, monitors: Iterable[Monitor]) -> list[AlarmEvent]:
-        """Clear alarms that no longer exist. A model's alarm outlives a model that broke."""
+        """Clear the rules and faults that no longer exist. A model's alarm outlives its model."""
         cleared = []
         for old in (monitor for monitor in monitors if monitor.alarm.sounding):
-            if old.id.source is Source.MODEL and self.spec is None:
-                self.monitors.append(kept := Monitor(old.id, old.alarm, old.severity))
-                kept.cause = old.cause
+            if old.id.source is Source.MODEL:
+                kept = RetiredMonitor(old.id, old.alarm, old.severity, self.histories)
+                kept.take_over(old)
+                kept.successor = self.model
+                self.monitors.append(kept)
+                self._retired.append(kept)
             else:
                 why = AlarmDetails(reason="it was removed")
                 cleared.append(AlarmEvent(old.id, Change.CLEARED, old.severity, why))
@@ -204,7 +204,5 @@ class Pipeline:
 def _judge(monitors: Iterable[Monitor], now: float) -> list[AlarmEvent]:
     events: list[AlarmEvent] = []
     for monitor in monitors:
-        alarm, demand = monitor.alarm, monitor.demand(now)
-        if demand is not alarm.demand or now >= alarm.due:
-            events += monitor.step(now, demand)
+        events += monitor.judge(now)
     return events

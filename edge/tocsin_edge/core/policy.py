@@ -7,12 +7,13 @@ from typing import Any
 from tocsin_edge.base.errors import repeated, suggest
 from tocsin_edge.base.schema import Duration
 from tocsin_edge.base.units import same_unit, unit_from_name
+from tocsin_edge.core.bounds import Limits
 from tocsin_edge.core.channel_names import kind_from_name
 from tocsin_edge.core.channel_settings import ChannelSettings
 from tocsin_edge.core.portable.alarms import Severity
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
-from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec
-from tocsin_edge.core.rules import Rule
+from tocsin_edge.core.portable.spec import Forecast, ModelAlarm, ModelSpec
+from tocsin_edge.core.rules import ACK_FOR_S, Rule
 
 DEFAULT_HOLD_S = 5400.0  # long enough for an hourly sensor that runs late
 _UNSET = ChannelSettings()
@@ -25,11 +26,14 @@ class AlarmOverride:
     off_delay: Duration | None = None
     deadband: float = 0.0
     latch: bool = False
+    ack_for: Duration = ACK_FOR_S
     severity: Severity | None = None
 
     def mistakes(self) -> Iterator[str]:
         if self.probability is not None and not 0 < self.probability <= 1:
             yield "probability must be over 0 and at most 1"
+        if self.ack_for <= 0:
+            yield "ack_for must be over 0s"
         if not 0 <= self.deadband < (self.probability or 1):
             yield "deadband must be from 0 to under the probability"
 
@@ -64,10 +68,14 @@ class Policy:
         inputs = [channel.name for channel in spec.inputs.channels] if spec else []
         return list(dict.fromkeys([*inputs, *self.channel, *(r.channel for r in self.alarm)]))
 
-    def low_is_hazard(self, name: str, spec: ModelSpec | None) -> bool:
-        condition = spec.forecast.condition if spec and spec.forecast else None
-        forecast = condition is not None and condition.channel == name and condition.sign < 0
-        return forecast or any(r.channel == name and r.below is not None for r in self.alarm)
+    def limits(self, name: str, forecast: Forecast | None) -> Limits:
+        """Those that the rules and the model put on a channel's own value, and on its rise."""
+        rules = [rule for rule in self.alarm if rule.channel == name]
+        above = [rule.above for rule in rules if rule.above is not None and not rule.within]
+        below = [rule.below for rule in rules if rule.below is not None and not rule.within]
+        if forecast and forecast.condition.channel == name:
+            (above if forecast.condition.sign > 0 else below).extend(forecast.limits)
+        return Limits(above, below, [rule.rise for rule in rules if rule.rise is not None])
 
     def resolve(self, name: str, spec: ModelSpec | None = None) -> Channel:
         """The config's word first, then the model's, then the default for such a name."""

@@ -1,9 +1,4 @@
-"""Range, rate and flat-line checks, with QARTOD's flags.
-
-A flood looks like a fault to each of them, so only the range check can keep a value from the
-alarms, and not when the river itself seems to have gone there. There is no spike check: it would
-need the next reading, and so delay an alarm.
-"""
+"""QARTOD's flags, the config's range check, and the check for a sensor that has stuck."""
 
 from enum import IntEnum
 from math import inf, nan
@@ -12,6 +7,12 @@ from tocsin_edge.core.channel_settings import ChannelSettings
 
 _NEAR = 0.25  # of the range's width
 _CONVINCING = 3  # readings in a row, all different: an error code never varies
+_STUCK_AFTER_S = 2 * 3600.0  # at the least
+_STUCK_AFTER_SPELLS = 6.0  # times its longest recent spell with no change
+_LIVELY_AFTER_CHANGES = 30
+_FORGETTING = 0.999  # of that spell, at each change
+_RAIN_THAT_SHOWS_MM = 15.0
+_RAIN_SHOWS_IN_S = 2 * 3600.0
 
 
 class Flag(IntEnum):
@@ -22,44 +23,72 @@ class Flag(IntEnum):
     MISSING = 9
 
 
-class Checks:
-    def __init__(self, settings: ChannelSettings) -> None:
-        self.stuck = False
+class RangeCheck:
+    """A flood can outgrow a range, so a value a little past its dangerous end is only suspect."""
+
+    def __init__(self, low: float, high: float) -> None:
         self.low_is_hazard = False  # as when the channel is the distance down to the water
-        self._settings = settings
-        self._any = bool(settings.range or settings.max_rate or settings.flat)
-        self._last, self._last_time = nan, -inf
-        self._flat_value, self._flat_since = nan, inf
+        self._low, self._high = low, high
+        self._last = nan
         self._beyond: list[float] = []
 
-    def judge(self, now: float, value: float) -> tuple[Flag, bool]:
-        """The flag, and whether to use the value."""
-        if not self._any:
-            return Flag.NOT_EVALUATED, True
-        settings, flag = self._settings, Flag.PASS
-        if settings.range and not settings.range[0] <= value <= settings.range[1]:
-            if not self._could_be_real(value, *settings.range):
-                return Flag.FAIL, False
+    def judge(self, value: float) -> Flag:
+        if self._low <= value <= self._high:
+            flag = Flag.PASS
+        elif self._could_be_real(value):
             flag = Flag.SUSPECT
+        else:
+            return Flag.FAIL
+        self._last = value
         self._beyond.clear()
-        hours = (now - self._last_time) / 3600
-        if settings.max_rate and abs(value - self._last) > settings.max_rate * hours:
-            flag = Flag.SUSPECT
-        self._last, self._last_time = value, now
-        if settings.flat:
-            if not abs(value - self._flat_value) <= settings.flat_tolerance:
-                self._flat_value, self._flat_since = value, now
-            flat_for = (now - self._flat_since) / settings.flat
-            self.stuck = flat_for >= 2
-            flag = Flag.FAIL if self.stuck else Flag.SUSPECT if flat_for >= 1 else flag
-        return flag, True
+        return flag
 
-    def _could_be_real(self, value: float, low: float, high: float) -> bool:
-        if value < low and not self.low_is_hazard:
+    def _could_be_real(self, value: float) -> bool:
+        if value < self._low and not self.low_is_hazard:
             return False
-        width = high - low
-        if abs(value - self._last) <= _NEAR * width:
+        width = self._high - self._low
+        past = max(value - self._high, self._low - value)
+        if past <= _NEAR * width or abs(value - self._last) <= _NEAR * width:
             return True
         self._beyond = run = [*self._beyond[1 - _CONVINCING :], value]
-        close = max(run) - min(run) <= _NEAR * width and low - width <= value <= high + width
+        close = max(run) - min(run) <= _NEAR * width and past <= width
         return close and len(set(run)) == _CONVINCING
+
+
+class FlatLine:
+    """Notices a level that has stopped changing.
+
+    With `flat` in the config, that is the time. Without it, a river's gauge is stuck once it has
+    stood far longer than it ever does, or through rain that would have moved it.
+    """
+
+    def __init__(self, settings: ChannelSettings) -> None:
+        self._flat, self._tolerance = settings.flat, settings.flat_tolerance
+        self._value, self._since = nan, inf
+        self._longest, self._changes = 0.0, 0
+        self._rain_then, self._soaked_at = 0.0, inf
+
+    def judge(self, now: float, value: float, rain_mm: float) -> Flag:
+        """`rain_mm` is all the rain that the gateway has seen so far. FAIL means stuck."""
+        stood = now - self._since
+        if not abs(value - self._value) <= self._tolerance:
+            if stood > self._longest and stood <= self._stuck_after():
+                self._longest = stood
+            self._longest *= _FORGETTING
+            self._changes += 1
+            self._value, self._since, self._rain_then, self._soaked_at = value, now, rain_mm, inf
+            return Flag.PASS
+        if self._flat:
+            if stood >= 2 * self._flat:
+                return Flag.FAIL
+            return Flag.SUSPECT if stood >= self._flat else Flag.PASS
+        if rain_mm - self._rain_then >= _RAIN_THAT_SHOWS_MM and self._changes > 1:
+            self._soaked_at = min(self._soaked_at, now)
+        if stood > self._stuck_after() or now - self._soaked_at >= _RAIN_SHOWS_IN_S:
+            return Flag.FAIL
+        return Flag.PASS
+
+    def _stuck_after(self) -> float:
+        if self._changes < _LIVELY_AFTER_CHANGES:
+            return inf
+        return max(_STUCK_AFTER_S, _STUCK_AFTER_SPELLS * self._longest)

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf
 
 from tocsin_edge.base.schema import Duration
 from tocsin_edge.core.portable.alarms import Severity
 
+ACK_FOR_S = 7200.0
 _RESERVED = re.compile(r"\w+-fault(:.*)?|drill")
 
 
@@ -20,29 +22,29 @@ class Rule:
     within: Duration | None = None
     on_delay: Duration = 0.0
     off_delay: Duration | None = None
-    deadband: float = 0.0
+    deadband: float | None = None
     latch: bool = False
+    ack_for: Duration = ACK_FOR_S
     severity: Severity = Severity.WARNING
 
-    def limits(self, sounding: bool = False) -> tuple[float, float]:
-        """It is on at or beyond either. Once it sounds, the deadband moves both inward."""
+    def limits(self) -> tuple[float, float]:
+        """It is on at or beyond either."""
         top = self.above if self.rise is None else self.rise
-        slack = self.deadband * sounding
-        return (
-            -float("inf") if self.below is None else round(self.below + slack, 12),
-            float("inf") if top is None else round(top - slack, 12),
-        )
+        return -inf if self.below is None else self.below, inf if top is None else top
 
     def mistakes(self) -> Iterator[str]:
-        rule, (low, high) = f"the rule {self.name!r}", self.limits(sounding=True)
+        rule, (low, high) = f"the rule {self.name!r}", self.limits()
+        slack = self.deadband or 0.0
         if not self.name or _RESERVED.fullmatch(self.name):
             yield f"{rule} has a name that the gateway keeps for its own alarms; rename it"
         if self.above is self.below is self.rise is None:
             yield f"{rule} has no limit; add 'above', 'below' or 'rise'"
-        if self.deadband < 0:
+        if slack < 0:
             yield "deadband cannot be negative"
-        if low >= high or (self.rise is not None and high <= 0):
+        if low + slack >= high - slack or (self.rise is not None and high <= slack):
             yield f"{rule} is always on, or could never clear; check its limits and deadband"
+        if self.ack_for <= 0:
+            yield "ack_for must be over 0s"
         if self.rise is not None and not self.within:
             yield f'{rule} needs the time for its rise, such as within = "1h"'
         if self.rise is not None and not self.above is self.below is None:

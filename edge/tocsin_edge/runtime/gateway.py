@@ -111,7 +111,6 @@ class Gateway:
         site = self._config.gateway
         stack.enter_context(control_socket.serving(site.state_dir, self.handle))
         self._outputs.restore(saved.get(ALARMS, {}).get("outputs"))
-        self.state.failures = saved.get(ALARMS, {}).get("failures", {})
         self.state.restore(saved)
         self._outputs.start()
         self._sources.restore(saved)
@@ -171,7 +170,7 @@ class Gateway:
         self._gather_rows()
         changes, batches = self._buffer.take()
         with self.state.lock:
-            saved = self.state.dump()
+            saved = self.state.saved.dump()
         self._sources.save(saved)
         saved[ALARMS]["outputs"] = self._outputs.dump()
         return changes, batches, saved

@@ -89,7 +89,7 @@ class ModelSupervisor:
     def _mark_failed(self, entry: InstalledModel, reason: str, *engines: Engine) -> None:
         """On those engines, or on all. It is noted in memory, so it holds on a read-only disk."""
         with self._state.lock:
-            failed = self._state.failures.setdefault(entry.file, {})
+            failed = self._state.saved.failures.setdefault(entry.file, {})
             failed |= {engine.value: reason for engine in engines or Engine}
 
     def _record_crash(self, model: LoadedModel) -> None:
@@ -120,7 +120,7 @@ class ModelSupervisor:
 
     def _sync_model(self) -> bool:
         """False if it found a model to be bad, and must look again."""
-        trial, failures = self._ledger.on_trial, self._state.failures
+        trial, failures = self._ledger.on_trial, self._state.saved.failures
         if trial and (failed := failures.get(trial.file)):
             self._roll_back(trial, next(iter(failed.values())))
         wanted = [InstalledModel(e.version, e.digest) for e in self._ledger.models[:1]]
@@ -177,7 +177,9 @@ class ModelSupervisor:
         if not tally:
             return
         try:
-            model, crashes = load_entry(self._config, self._ledger, tally.entry, state.failures)
+            model, crashes = load_entry(
+                self._config, self._ledger, tally.entry, state.saved.failures
+            )
             if crashes:
                 raise TocsinError(crashes[0])
             process = model.start_process()

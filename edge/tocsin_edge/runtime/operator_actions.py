@@ -22,6 +22,8 @@ def acknowledge(state: GatewayState, name: str, by: str, clear: bool = False) ->
         if not monitors:
             raise TocsinError(f"{name!r} is not raised; `tocsin-edge status` shows what is")
         for monitor in monitors:
+            if clear:
+                state.processor.let_go(monitor, now)
             blind = monitor.alarm.demand is Demand.UNKNOWN
             changes = monitor.alarm.clear(now) if clear else monitor.alarm.acknowledge(now)
             why = {"reason": "cleared by an operator"} if clear and blind else {}

@@ -52,6 +52,7 @@ class Scorer:
             with state.lock:
                 for query, output in zip(queries, outputs, strict=True):
                     state.answered(query, model.answer(query, output))
+                state.processor.wake_at(min(each.alarm.due for each in model.monitors))
         return True
 
     def _take_batch(self, model: ModelStage) -> list[Query]:

@@ -14,8 +14,8 @@ from typing import Any
 
 from tocsin_edge.base.readings import Report
 from tocsin_edge.core.monitors import Monitor
-from tocsin_edge.core.pipeline import MAX_CHANNELS
 from tocsin_edge.core.portable.alarms import HAZARDS, AlarmId, Demand
+from tocsin_edge.core.recent import MAX_CHANNELS
 from tocsin_edge.runtime.state import FIELD_FAULT, GatewayState
 from tocsin_edge.sensors.base import MAX_DEVICES, Counts
 
@@ -160,9 +160,14 @@ class SharedFields:
                     other = raised.get(monitor.id) if monitor.id.source in HAZARDS else None
                     if other is not monitor.elsewhere:
                         monitor.elsewhere = other
-                        if other and (events := monitor.step(state.clock.now(), Demand.UNKNOWN)):
+                        if other and (
+                            events := monitor.step(
+                                state.clock.now(), Demand.UNKNOWN, other.alarm.evidence
+                            )
+                        ):
                             state.announce(events)
                         monitor.alarm.due = -inf
+                        state.processor.reconsider()
 
     def _reason(self) -> str | None:
         if not self._rivals:
@@ -182,7 +187,7 @@ class SharedFields:
                 saved = None
                 if rival.copy:
                     with rival.copy.lock:
-                        saved = rival.copy.dump()
+                        saved = rival.copy.saved.dump()
                 rivals[device] = {
                     "owners": {n: self._owners[n] for n in rival.fields},
                     "copy": saved,

@@ -47,7 +47,7 @@ def stopped_state(config: Config) -> tuple[GatewayState, LoadedModel | None, Led
     state.set_model(model.manifest.spec if model else None, None, fault or ledger.fault)
     state.restore(saved)
     (monitor,), now = state.pipeline.named(MODEL_FAULT), state.clock.now()
-    monitor.step(now, monitor.demand(now))
+    monitor.judge(now)
     return state, model, ledger
 
 
@@ -71,7 +71,9 @@ def snapshot(state: GatewayState, model: LoadedModel | None, ledger: Ledger) -> 
             drill=state.drilling,
             model=_model(model, pipeline, now),
             channels={
-                name: _channel(history, state.intake.inputs.get(name), now)
+                name: _channel(
+                    history, state.intake.inputs.get(name), now, pipeline.doubts.trouble(name)
+                )
                 for name, history in pipeline.histories.items()
             },
             alarms=tuple(_alarm(monitor, now) for monitor in monitors if monitor.alarm.sounding),
@@ -81,7 +83,7 @@ def snapshot(state: GatewayState, model: LoadedModel | None, ledger: Ledger) -> 
                 if monitor.alarm.shelved_until is not None
             },
             watching=tuple(monitor.id.name for monitor in monitors),
-            heard=tuple(state.heard()),
+            heard=tuple(state.saved.heard()),
             sensors=(),
             outputs=(),
             store=store,
@@ -112,6 +114,7 @@ def _updates(ledger: Ledger) -> UpdateStatus:
 def _alarm(monitor: Monitor, now: float) -> AlarmStatus:
     alarm = monitor.alarm
     current = {key: value for key, value in vars(monitor.explain(now)).items() if value}
+    current["unconfirmed"] = alarm.unconfirmed or None
     return AlarmStatus(
         **vars(replace(monitor.cause, **current, acknowledged=alarm.acknowledged)),
         alarm=monitor.id.name,
@@ -138,8 +141,12 @@ def _model(model: LoadedModel | None, pipeline: Pipeline, now: float) -> ModelSt
     )
 
 
-def _channel(history: History, source: ChannelInput | None, now: float) -> ChannelStatus:
+def _channel(
+    history: History, source: ChannelInput | None, now: float, trouble: str | None
+) -> ChannelStatus:
     quality = history.quality(now)
+    if trouble and quality is Quality.FRESH:  # its last believed value is all that there is
+        quality = Quality.HELD
     flag = source.flag if source else Flag.NOT_EVALUATED
     if quality is Quality.MISSING and flag is not Flag.FAIL:
         flag = Flag.MISSING

@@ -4,14 +4,17 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from math import ceil
+from heapq import merge
+from itertools import groupby
+from math import ceil, inf
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.files import check_replaceable
 from tocsin_edge.base.plain_csv import as_text, writing
-from tocsin_edge.base.times import format_time
+from tocsin_edge.base.times import ClockTrust, format_time
 from tocsin_edge.config import Config
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.quality import Flag
@@ -20,6 +23,8 @@ from tocsin_edge.store.restore import HISTORY, database_path
 
 _STRAY = (2, 100)  # an unconfigured name seen this seldom in this many rows is a garbled one
 _ALARM_COLUMNS = ("time", "alarm", "state", "source", "severity", "clock", "drill")
+
+_Row = tuple[float, str, Any, Any]  # a time, the trust in it, the readings and the notes
 
 
 @dataclass
@@ -67,7 +72,8 @@ def write_readings(
     configured: Sequence[str] = (),
 ) -> Exported:
     """A row holds the last of each level, and the sum of each increment, up to its time."""
-    seen, lines, offsets = _survey(database)
+    survey = _Survey(database)
+    seen, lines = survey.seen, survey.lines
     rare = [n for n, count in seen.items() if count <= _STRAY[0] and lines >= _STRAY[1] and not raw]
     done = Exported(
         left_out=[n for n in rare if n not in configured and kind(n) is not ChannelKind.EVENT]
@@ -78,7 +84,7 @@ def write_readings(
     mark = "clock" if "clock" not in names else "gateway_clock"
     with writing(output) as write:
         write(["time", *(as_text(name + part) for name in names for part in parts), mark])
-        for time, trust, values, notes in _merged(_timed(database, offsets), step or 0.001, summed):
+        for time, trust, values, notes in _merged(survey.rows_in_order(), step or 0.001, summed):
             cells: list[Any] = []
             for name in names:
                 cells.append(f"{values[name]:.12g}" if name in values else None)
@@ -91,31 +97,54 @@ def write_readings(
     return done
 
 
-def _survey(database: Database) -> tuple[Counter[str], int, dict[str, float]]:
-    """How often each name comes, the number of rows, and each boot's trusted offset."""
-    seen, lines, offsets = Counter[str](), 0, {}
-    for _, batch in database.batches():
-        if batch.trust == "trusted":
-            offsets[batch.boot] = batch.offset
-        rows = unpack(batch.rows)
-        lines += len(rows)
-        for _, readings, notes in rows:
-            seen.update(dict.fromkeys((entry[0] for entry in (*readings, *notes)), 1))
-    return seen, lines, offsets
+class _Survey:
+    """A first pass over the store, which finds its names and what is out of order in it."""
 
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.seen, self.lines = Counter[str](), 0
+        self._offsets: dict[str, float] = {}  # of each boot whose clock was set
+        self._late: dict[int, list[_Row]] = {}  # by stretch
+        self._withdrawn: set[tuple[int, float, str]] = set()
+        for _, batch in database.batches():
+            if batch.trust == ClockTrust.TRUSTED:
+                self._offsets[batch.boot] = batch.offset
+        for stretch, is_late, row in self._rows():
+            time, _, readings, notes = row
+            self.lines += 1
+            self.seen.update(dict.fromkeys((entry[0] for entry in (*readings, *notes)), 1))
+            if is_late:
+                self._late.setdefault(stretch, []).append(row)
+            if is_late and not readings:
+                self._withdrawn |= {(stretch, time, n) for n, _, flag in notes if flag == Flag.FAIL}
 
-def _timed(database: Database, offsets: dict[str, float]) -> Iterator[tuple[float, str, Any, Any]]:
-    """A clock that was set at any time during a boot dates every reading of that boot."""
-    for _, batch in database.batches():
-        offset, trust = batch.offset, batch.trust
-        if trust == "untrusted" and batch.boot and batch.boot in offsets:
-            offset, trust = offsets[batch.boot], "corrected"
-        for time, readings, notes in unpack(batch.rows):
-            yield time + offset, trust, readings, notes
+    def _rows(self) -> Iterator[tuple[int, bool, _Row]]:
+        """Each row as it was stored, with the number of its stretch of one clock, and whether it
+        is from before an earlier row of that stretch."""
+        stretch, clock, offset, newest = 0, None, 0.0, -inf
+        for _, batch in self._database.batches():
+            trust = batch.trust
+            if trust == ClockTrust.UNTRUSTED and batch.boot and batch.boot in self._offsets:
+                # A clock that was set at any time during a boot dates every reading of that boot.
+                batch, trust = batch._replace(offset=self._offsets[batch.boot]), "corrected"
+            if clock != batch.boot or abs(offset - batch.offset) > 1:
+                stretch, clock, offset, newest = stretch + 1, batch.boot, batch.offset, -inf
+            for time, readings, notes in unpack(batch.rows):
+                yield stretch, time < newest, (time + offset, trust, readings, notes)
+                newest = max(newest, time)
+
+    def rows_in_order(self) -> Iterator[_Row]:
+        for stretch, rows in groupby(self._rows(), key=itemgetter(0)):
+            timely = (row for _, is_late, row in rows if not is_late)
+            late = sorted(self._late.get(stretch, ()), key=itemgetter(0))
+            for time, trust, readings, notes in merge(timely, late, key=itemgetter(0)):
+                if self._withdrawn:
+                    readings = [r for r in readings if (stretch, time, r[0]) not in self._withdrawn]
+                yield time, trust, readings, notes
 
 
 def _merged(
-    rows: Iterator[tuple[float, str, Any, Any]], step: float, summed: set[str]
+    rows: Iterator[_Row], step: float, summed: set[str]
 ) -> Iterator[tuple[float, str, dict[str, float], dict[str, Any]]]:
     key, values, noted = None, dict[str, float](), dict[str, Any]()
     for time, trust, readings, notes in rows:

@@ -8,8 +8,6 @@ from tocsin_edge.base.times import Moment
 from tocsin_edge.core.intake import Taken
 from tocsin_edge.store.database import Batch, pack
 
-Row = tuple[float, Taken]
-
 _ROWS_A_BATCH = 250  # packing holds up every thread, so it must be brief
 _WORTH_WRITING = 1 << 18
 _MAX_BYTES = 4 << 20
@@ -20,7 +18,7 @@ class WriteBuffer:
     def __init__(self, moment: Moment) -> None:
         self.lost = 0  # batches that there was no room to keep
         self._moment = moment
-        self._rows: list[Row] = []
+        self._rows: list[Taken] = []
         self._batches: deque[Batch] = deque()
         self._bytes = 0
         self._changes: deque[str] = deque(maxlen=_MAX_CHANGES)
@@ -33,7 +31,7 @@ class WriteBuffer:
     def add_change(self, change: str) -> None:
         self._changes.append(change)
 
-    def add_rows(self, rows: Sequence[Row], moment: Moment) -> None:
+    def add_rows(self, rows: Sequence[Taken], moment: Moment) -> None:
         """`moment` is just after them."""
         with self._lock:
             old = self._moment
@@ -60,7 +58,7 @@ class WriteBuffer:
         moment = self._moment
         while len(self._rows) >= fewest:
             rows, self._rows = self._rows[:_ROWS_A_BATCH], self._rows[_ROWS_A_BATCH:]
-            packed = pack([(round(time, 3), *taken) for time, taken in rows])
+            packed = pack([(round(row.time, 3), row.readings, row.notes) for row in rows])
             self._batches.append(Batch(moment.boot, moment.offset, moment.trust, packed))
             self._bytes += len(packed)
         while self._bytes > _MAX_BYTES:

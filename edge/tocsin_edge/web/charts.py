@@ -1,11 +1,12 @@
 """Each channel's recent course, in a fixed amount of memory."""
 
+from bisect import insort
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tocsin_edge.core.intake import Taken
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.history import History
-from tocsin_edge.store.write_buffer import Row
 
 _POINTS = 160
 _COARSEST_S = 1024.0  # so the longest chart spans about two days
@@ -20,6 +21,10 @@ class _Line:
 
     def add(self, time: float, value: float) -> None:
         points = self.points
+        if points and time < points[-1][0]:  # a late reading
+            insort(points, [time, value])
+            del points[: -_POINTS - 1]
+            return
         if points and time // self.step == points[-1][0] // self.step:
             last = points[-1]
             last[1] = last[1] + value if self.summed else value if value > last[1] else last[1]
@@ -37,14 +42,14 @@ class Charts:
     def __init__(self) -> None:
         self._lines: dict[str, _Line] = {}
 
-    def add(self, rows: Sequence[Row], histories: Mapping[str, History]) -> None:
+    def add(self, rows: Sequence[Taken], histories: Mapping[str, History]) -> None:
         lines = self._lines
-        for time, taken in rows:
+        for taken in rows:
             for name, value in taken.readings:
                 if name not in lines and name in histories:
                     lines[name] = _Line(histories[name].channel.kind is ChannelKind.INCREMENT)
                 if name in lines:
-                    lines[name].add(time, value)
+                    lines[name].add(taken.time, value)
 
     def lines(self, now: float) -> dict[str, Any]:
         """Pairs of an age in seconds and a value."""

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tocsin_edge.core.portable.alarms import Alarm, Change, Demand, State
+from tocsin_edge.core.channel_names import millimetres_in
+from tocsin_edge.core.portable.alarms import Alarm, Change, Demand, Evidence, State
 from tocsin_edge.core.portable.counters import Counter
 from tocsin_edge.core.portable.liveness import Liveness
 from tocsin_edge.core.portable.spec import ModelAlarm
+from tocsin_edge.core.portable.verdicts import Verdict
 from tocsin_firmware.node.plan import Plan
 from tocsin_firmware.node.py2c.operations import joined
 from tocsin_firmware.node.py2c.translate import Translator
@@ -33,7 +35,11 @@ def translated(plan: Plan) -> dict[str, Any]:
     watches = [Liveness(history) for history in histories.values()]
     faults = [Alarm() for _ in watches]
     machines = [Alarm(alarm.on_delay, alarm.off_delay) for alarm in plan.alarms]
-    counters = {c.name: Counter(outage=c.hold) for c in inputs.channels if c.counter}
+    counters = {
+        c.name: Counter(millimetres_in(c.name, c.unit), c.hold)
+        for c in inputs.channels
+        if c.counter
+    }
     translator.keep("histories", list(histories.values()))
     translator.keep("counters", list(counters.values()))
     # These hold settings that are not numbers, so only those with the same ones share code.
@@ -82,7 +88,7 @@ def translated(plan: Plan) -> dict[str, Any]:
     records = [record for record in translator.records if record.fields]
     cells: list[Cells] = []
     return pieces | {
-        "enums": [[*map(enum_name, kind)] for kind in (State, Demand, Change)],
+        "enums": [[*map(enum_name, kind)] for kind in (State, Demand, Change, Evidence, Verdict)],
         "records": records,
         "functions": translator.functions,
         "beginnings": [line for record in records for line in _beginning(record, cells)],

@@ -9,9 +9,11 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from tocsin_edge.base.readings import LARGEST, MISSING_NUMBERS, TIME_FIELD
+from tocsin_edge.core.channel_names import millimetres_in
 from tocsin_edge.core.portable import alarms, bands, counters, features, history, spec
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.liveness import Liveness
+from tocsin_edge.core.portable.verdicts import Verdict
 from tocsin_firmware.backends.python.source import python_files
 from tocsin_firmware.node.library import adds_up, render, status_fields
 from tocsin_firmware.node.plan import QUIET_S, TICK_BITS, Plan
@@ -36,7 +38,16 @@ _CLASSES = (
     alarms.Alarm,
     Liveness,
 )
-_ENUMS = (ChannelKind, features.Op, spec.Operator, alarms.State, alarms.Demand, alarms.Change)
+_ENUMS = (
+    ChannelKind,
+    features.Op,
+    spec.Operator,
+    alarms.State,
+    alarms.Demand,
+    alarms.Change,
+    alarms.Evidence,
+    Verdict,
+)
 # What node.py calls. Whatever these call comes with them.
 _CALLED = {"add", "increment", "bind", "probabilities", "probability", "demand", "step", "sounding"}
 _CALLED |= {"output_width", "growth", "bend", *(op.value for op in features.Op)}
@@ -56,7 +67,11 @@ def micropython_files(plan: Plan) -> dict[str, bytes]:
             for alarm in plan.alarms
         ],
         counters=source.literal(
-            {c.name: counters.Counter(outage=c.hold) for c in inputs.channels if c.counter}
+            {
+                c.name: counters.Counter(millimetres_in(c.name, c.unit), c.hold)
+                for c in inputs.channels
+                if c.counter
+            }
         ),
         summed=ascii([channel.name for channel in inputs.channels if adds_up(channel)]),
         fields=ascii(status_fields(plan)),

@@ -17,6 +17,7 @@ from tocsin.evaluation.result import EvaluatedRun, Evaluation
 from tocsin.evaluation.stress import FULL, NO_STRESS, QUICK_TABULAR, StressPlan
 from tocsin.evaluation.tabular import evaluate_tabular
 from tocsin.features.labels import LabelledRows
+from tocsin.features.screening import screened
 from tocsin.features.sources import FeatureSource
 from tocsin.metrics import TaskMetrics
 from tocsin.parallel import on_cluster
@@ -43,6 +44,8 @@ def evaluate(
     run, model = runs.load(folder)
     table, times = read_for(run, files, reading)
     source = source_for(run, table, times)
+    if run.spec:
+        source = replace(source, timeline=screened(table, source.timeline, run.spec.forecast)[0])
     evaluator = _forecast if run.task is Task.FORECAST else _classifier
     with on_cluster(scheduler):
         found = evaluator(run, model, table, source, FULL if stress else NO_STRESS, progress)

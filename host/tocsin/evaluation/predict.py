@@ -19,12 +19,13 @@ from tocsin.records.options import DEFAULTS, ReadOptions
 from tocsin.records.table import Table, read_table
 from tocsin.records.timeline import Timeline, read_timeline, spelled_times, time_columns
 from tocsin.runs import Run, Task
-from tocsin_edge.base.readings import TIME_FIELD
+from tocsin_edge.base.readings import TIME_FIELD, Report
 from tocsin_edge.core import Predict
-from tocsin_edge.core.pipeline import Pipeline
+from tocsin_edge.core.channel_settings import ChannelSettings
 from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.alarms import Source
 from tocsin_edge.core.portable.spec import ModelSpec
+from tocsin_edge.core.processor import Processor
 from tocsin_firmware.floats import Array
 
 
@@ -111,8 +112,11 @@ def _as_a_gateway(
     spec: ModelSpec, engine: Predict, timeline: Timeline, progress: Progress
 ) -> tuple[Array, Array, dict[str, Array]]:
     """Return each moment's probabilities and alarms, and any columns of forecast levels."""
-    pipeline = Pipeline(Policy())
-    pipeline.set_model(spec, engine)
+    # The reader has already turned running totals into increments.
+    counted = {c.name: ChannelSettings(counter=False) for c in spec.inputs.channels if c.counter}
+    processor = Processor(Policy(counted))
+    processor.set_model(spec, engine)
+    pipeline = processor.pipeline
     alarms = [watch.alarm for watch in pipeline.monitors if watch.id.source is Source.MODEL]
     assert pipeline.model
     latest, bands = pipeline.model.latest, spec.forecast and spec.forecast.bands
@@ -121,7 +125,7 @@ def _as_a_gateway(
     for done, (now, readings) in enumerate(timeline.reports()):
         if done % 5000 == 0:
             progress("Predicting", done / len(timeline.times))
-        pipeline.step(now, readings)
+        processor.take(now, Report(None, readings, [], {}), None)
         probabilities.append(pipeline.probabilities)
         sounding.append([alarm.sounding for alarm in alarms])
         if bands:

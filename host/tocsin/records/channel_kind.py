@@ -13,6 +13,7 @@ from tocsin_edge.base.units import is_known
 from tocsin_edge.core.channel_names import kind_from_name, names_rain_total
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.counters import Counter
+from tocsin_edge.core.portable.verdicts import Verdict
 from tocsin_firmware.floats import Array
 
 _WINDOW = re.compile(r"\b(\d+) ?(h|hr|hours?|d|days?)\b")
@@ -82,12 +83,23 @@ def is_total(table: Table, channel: Channel, values: Array) -> bool:
     )
 
 
-def increments_of(times: Array, totals: Array, hold: float) -> Array:
-    """Return the increments of a running total, as a gateway takes them."""
-    read = ~np.isnan(totals)
-    found = map(Counter(outage=hold).increment, times[read].tolist(), totals[read].tolist())
-    increments = np.full(len(totals), np.nan)
-    increments[read] = np.array(list(found), float)
+def increments_of(times: Array, totals: Array, counter: Counter) -> Array:
+    """Return the increments of a running total, as a gateway comes to take them."""
+    increments, leap = np.full(len(totals), np.nan), 0
+    read = np.flatnonzero(~np.isnan(totals))
+    for at, now, total in zip(
+        *(a.tolist() for a in (read, times[read], totals[read])), strict=True
+    ):
+        if now > counter.deadline:
+            counter.release()
+            increments[leap] = counter.value
+        verdict = counter.take(now, total)
+        if counter.belied:
+            increments[leap] = 0.0
+        if verdict not in (Verdict.BASELINE, Verdict.IMPOSSIBLE):
+            increments[at] = counter.value
+        if verdict in (Verdict.WAITING, Verdict.UNCONFIRMED):
+            leap = at
     return increments
 
 

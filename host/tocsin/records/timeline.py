@@ -19,7 +19,9 @@ from tocsin.records.times.columns import (
 )
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import format_time
+from tocsin_edge.core.channel_names import millimetres_in
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
+from tocsin_edge.core.portable.counters import Counter
 from tocsin_firmware.floats import Array
 
 _CHUNK = 10_000
@@ -104,7 +106,8 @@ def read_timeline(table: Table, columns: list[str], channels: Sequence[str | Cha
             kinds[name], counter = kind_of(table, name, times, values)
         if counter:
             hold = channel.hold if isinstance(channel, Channel) else default_hold(times, values)
-            totals[name] = increments_of(times, values, hold)
+            mm = millimetres_in(name, table.unit(name))
+            totals[name] = increments_of(times, values, Counter(mm, hold))
             table.note(f"{name} is a running total; took its increments")
     converted = {**timeline.channels, **totals}
     return replace(timeline, channels=converted, kinds=kinds, counters=frozenset(totals))

@@ -26,7 +26,7 @@ class Site:
         self.state = GatewayState(config, self, lambda message, _: self.messages.append(message))
         self.sources = Sources(self.state)
         if after:
-            saved = after.state.dump()
+            saved = after.state.saved.dump()
             after.sources.save(saved)
             saved = json.loads(json.dumps(saved))
             self.state.restore(saved)
@@ -37,6 +37,9 @@ class Site:
 
     def time_of(self, _report):
         return self.time
+
+    def remember(self, past):
+        pass
 
     def moment(self):
         return Moment("boot", self.time, 1.8e9 + self.time, ClockTrust.TRUSTED)

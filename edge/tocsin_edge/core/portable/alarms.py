@@ -3,6 +3,9 @@
 Whatever an alarm watches makes a demand on it at each reading and each tick. The demand moves the
 alarm by `TRANSITIONS`; then, if it has waited out its delay, `AFTER_DELAY` moves it again. An
 unknown demand never clears an alarm and never cancels one that is about to sound.
+
+A demand that rests on a doubted reading can raise an alarm, but cannot clear it. If that reading is
+belied, the alarm goes back to what it was before, with no off-delay.
 """
 
 from enum import StrEnum
@@ -40,6 +43,12 @@ class Demand(StrEnum):
     UNKNOWN = "unknown"  # what the alarm watches is missing
 
 
+class Evidence(StrEnum):
+    SOUND = "sound"
+    DOUBTED = "doubted"  # a reading behind the demand is unconfirmed
+    BELIED = "belied"  # the one that was doubted has turned out wrong
+
+
 class State(StrEnum):
     CLEAR = "clear"
     PENDING = "pending"
@@ -75,19 +84,25 @@ class Alarm:
         self._delays = {State.PENDING: on_delay, State.CLEARING: off_delay}
         self.state = State.CLEAR
         self.deadline = inf  # under a steady demand, nothing changes before this time
+        self._in_doubt, self._state_before, self._deadline_before = False, State.CLEAR, inf
 
     @property
     def sounding(self) -> bool:
         return self.state in SOUNDING
 
-    def step(self, now: float, demand: Demand) -> Change | None:
+    def step(
+        self, now: float, demand: Demand, evidence: Evidence = Evidence.SOUND
+    ) -> Change | None:
+        was_sounding, doubted = self.sounding, evidence is Evidence.DOUBTED
+        if doubted and not self._in_doubt:
+            self._state_before, self._deadline_before = self.state, self.deadline
+        if evidence is Evidence.BELIED and self._in_doubt and demand is Demand.OFF:
+            self.state, self.deadline = self._state_before, self._deadline_before
+        self._in_doubt = doubted
         moved = TRANSITIONS.get((self.state, demand))
-        if moved is None and now < self.deadline:
-            return None
-        was_sounding = self.sounding
         if moved is not None:
             self.state, self.deadline = moved, now + self._delays.get(moved, inf)
-        if now >= self.deadline:
+        if now >= self.deadline and not (doubted and self.state is State.CLEARING):
             self.state, self.deadline = AFTER_DELAY[self.state], inf
         if self.sounding == was_sounding:
             return None

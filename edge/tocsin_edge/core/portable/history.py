@@ -7,7 +7,7 @@ readings and are not aligned to any clock: moving every time by the same amount 
 NaN means missing throughout.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from math import ceil, fsum, inf, nan
 from typing import Any
 
@@ -23,7 +23,7 @@ _TIMES = ("last_time", "_unbroken_since", "_first_report")
 
 
 class History:
-    """Takes one channel's readings in order of time, and answers for any later `now`."""
+    """Takes one channel's readings, and answers for any `now` from the last of them on."""
 
     def __init__(self, channel: Channel, step: float = inf, span: float = 0.0) -> None:
         self.last = nan
@@ -114,6 +114,41 @@ class History:
             self._values[-1] += amount
         else:
             self._open_bucket(max(ends[-1], now - self._step), now, amount)
+
+    def withdraw(self, instead: float) -> None:
+        """The last reading was wrong. For a level, the one that belies it stands in."""
+        if self._summed:
+            self._values[-1] -= self.last
+            self.last = 0.0
+        else:
+            self.last = self._values[-1] = instead
+
+    def insert(self, time: float, value: float) -> None:
+        """Take a reading from before the last. A node never does, so this is not translated."""
+        starts, ends, values, step = self._starts, self._ends, self._values, self._step
+        if step == inf or (time < ends[0] and len(ends) >= self._capacity):
+            return
+        at = bisect_left(ends, time)
+        before = ends[at - 1] if at else -inf
+        if self._summed and starts[at] < time:
+            values[at] += value
+            return
+        if self._summed:
+            start, self._first_report = max(before, time - step), nan
+        elif min(time - before, ends[at] - time) < self._full / 2:
+            return
+        else:
+            start = before if time - before <= self._outage else time
+            starts[at] = time if ends[at] - time <= self._outage else ends[at]
+        starts.insert(at, start)
+        ends.insert(at, time)
+        values.insert(at, value)
+        if len(ends) > self._capacity:
+            del starts[0], ends[0], values[0]
+        first = len(ends) - 1
+        while first and starts[first] - ends[first - 1] <= self._summed * (self._outage - step):
+            first -= 1
+        self._unbroken_since = min(self._unbroken_since, starts[first])
 
     def _open_bucket(self, start: float, end: float, value: float) -> None:
         self._starts.append(start)

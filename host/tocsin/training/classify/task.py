@@ -8,6 +8,7 @@ import numpy as np
 from tocsin.evaluation.hazards import evaluate_hazards
 from tocsin.features.labels import LabelledRows
 from tocsin.features.matrix import Degradation, degraded_copies
+from tocsin.features.screening import screened
 from tocsin.features.selection import present_features
 from tocsin.features.sources import gateway_source
 from tocsin.records.timeline import usual_step
@@ -35,7 +36,7 @@ _HAZARD_WEIGHT = 2.5  # of a hazard's row in which a reading is lost: err toward
 def train_classifier(job: TrainingJob) -> Trained:
     request, models = job.request, model_names(job.request.models, SERIES_MODELS)
     target, classes, columns, left_out = job.classes_and_columns()
-    timeline = job.timeline(columns)
+    timeline, _ = screened(job.table, job.timeline(columns))
     channels = describe_channels(job.table, timeline, request)
     features = present_features(channels, usual_step(timeline.times))
     data = LabelledRows.read(job.table, gateway_source(features, timeline), target, classes)

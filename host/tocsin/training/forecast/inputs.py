@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tocsin.features.screening import screened
 from tocsin.records.table import Table
 from tocsin.records.timeline import Timeline, read_times, usual_step
 from tocsin.training.columns import choose_columns, describe_channels
@@ -50,6 +51,7 @@ def read_inputs(
         left_out |= {name: why for name in others if name not in kept}
         columns = [name for name in columns if name not in left_out]
     timeline = on_last_datum(job.timeline(columns), watched, table.note)
+    timeline, _ = screened(table, timeline, forecast)
     channels = describe_channels(table, timeline, request)
     if channels[0].kind is ChannelKind.EVENT:
         raise TocsinError(

@@ -1,0 +1,169 @@
+"""What a gateway remembers of its channels: their histories, their pace, and the rules' windows."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+from tocsin_edge.base.times import format_roughly
+from tocsin_edge.core.doubts import Doubts
+from tocsin_edge.core.intake import Doubt, Taken
+from tocsin_edge.core.pace import Pace
+from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.portable.history import History
+from tocsin_edge.core.portable.spec import ModelSpec
+from tocsin_edge.core.windows import Window
+
+MAX_CHANNELS = 256  # beyond those that the model and the config name
+MAX_NAME = 64
+JUST_AFTER_S = 0.001
+_EVENT_IS_NEWS_S = 600.0  # an earthquake that is reported this late still sounds
+_HOLD_IN_GAPS = 1.5  # at the least, or a slow sensor would be missing before every reading
+
+
+class RecentReadings:
+    def __init__(self, policy: Policy, doubts: Doubts) -> None:
+        self._policy, self._doubts = policy, doubts
+        self.histories: dict[str, History] = {}
+        self.windows = {r.name: Window(r.within, not r.rise) for r in policy.alarm if r.within}
+        self._windows_of: dict[str, list[Window]] = {}
+        for rule in (rule for rule in policy.alarm if rule.within):
+            self._windows_of.setdefault(rule.channel, []).append(self.windows[rule.name])
+        self._paces: dict[str, Pace] = {}  # of the channels whose silence is a fault
+        self._overdue: set[str] = set()
+        self.has_news = False  # a sensor's fault may have changed
+        self.set_model(None)
+
+    def set_model(self, spec: ModelSpec | None) -> None:
+        self._spec, self._needed = spec, self._policy.needed(spec)
+        kinds = {name: self._track(name).channel.kind for name in self._needed}
+        self._paces = {
+            name: self._paces.get(name) or Pace()
+            for name, kind in kinds.items()
+            if kind is not ChannelKind.EVENT
+        }
+        self._overdue &= self._paces.keys()
+
+    def add(self, now: float, taken: Taken) -> None:
+        histories, windows, paces, time = self.histories, self._windows_of, self._paces, taken.time
+        for doubt in taken.doubts:
+            self._overdue.discard(doubt.channel)
+            self._doubts.note(doubt)
+            if doubt.belied:
+                self._withdraw(doubt.channel, taken)
+        for name, value in taken.readings:
+            if not (history := histories.get(name) or self._newcomer(name)):
+                continue
+            if time < now and history.channel.kind is ChannelKind.EVENT:
+                if now - time <= _EVENT_IS_NEWS_S:
+                    history.add(now, value)
+            elif time < history.last_time:
+                history.insert(time, value)
+            else:
+                if (pace := paces.get(name)) is None or time >= pace.look_at:
+                    self._note_pace(name, pace, time, history)
+                history.add(time, value)
+            if name in windows:
+                for window in windows[name]:
+                    window.add(time, value)
+
+    def _withdraw(self, name: str, taken: Taken) -> None:
+        history = self.histories[name]
+        history.withdraw(dict(taken.readings).get(name, history.last))
+        for window in self._windows_of.get(name, ()):
+            window.withdraw()
+
+    def _note_pace(self, name: str, pace: Pace | None, time: float, history: History) -> None:
+        self.has_news |= pace is not None or history.channel.heartbeat is not None
+        if pace is None:
+            return
+        if name in self._overdue:
+            self._overdue.discard(name)
+            self._doubts.note(self._doubt(name)._replace(trouble=None))
+        pace.note(time, time - history.last_time, history.channel.hold)
+        if pace.usual > history.channel.hold:
+            self._track(name)
+
+    def _doubt(self, name: str) -> Doubt:
+        return self._doubts.by_channel.get(name) or Doubt(name)
+
+    def note_silences(self, now: float) -> None:
+        """Doubt each sensor that has missed several readings, though its value is still held."""
+        for name, pace in self._paces.items():
+            if now >= self._overdue_at(name, pace) and not self._doubts.trouble(name):
+                self._overdue.add(name)
+                why = f"it has fallen silent; it was reporting every {format_roughly(pace.usual)}"
+                self._doubts.note(self._doubt(name)._replace(trouble=why))
+
+    def _overdue_at(self, name: str, pace: Pace) -> float:
+        history = self.histories[name]
+        if self._policy.settings(name).hold is not None or pace.patience >= history.channel.hold:
+            return inf
+        return history.last_time + pace.patience + JUST_AFTER_S
+
+    def due_times(self) -> Iterator[float]:
+        for name in self._needed:
+            history = self.histories[name]
+            yield history.last_time + history.channel.hold + JUST_AFTER_S
+            yield history.last_time + history.channel.longest_silence + JUST_AFTER_S
+            if pace := self._paces.get(name):
+                yield self._overdue_at(name, pace)
+
+    def expire(self, name: str) -> None:
+        """Stop holding a channel's last value."""
+        history = self.histories[name]
+        history.last_time -= history.channel.hold + JUST_AFTER_S
+        self._overdue.discard(name)
+
+    def shift(self, names: Collection[str], seconds: float) -> None:
+        """Move what these channels have said so far to another time."""
+        for name in names:
+            if history := self.histories.get(name):
+                history.load(history.dump(0.0), seconds)
+            if pace := self._paces.get(name):
+                pace.look_at += seconds
+            for window in self._windows_of.get(name, ()):
+                window.shift(seconds)
+
+    def dump(self, now: float) -> dict[str, Any]:
+        heard = {name: h for name, h in self.histories.items() if h.last_time > -inf}
+        return {
+            "channels": {name: [h.channel.kind.value, h.dump(now)] for name, h in heard.items()},
+            "windows": {name: window.dump(now) for name, window in self.windows.items()},
+        }
+
+    def load(self, dumped: Mapping[str, Any], then: float) -> None:
+        """Take up what `dump` gave at the time `then`, behind whatever has come since."""
+        for name, (kind, state) in dumped["channels"].items():
+            history = self._track(name)
+            if history.channel.kind.value != kind:
+                continue
+            if history.last_time == -inf:
+                history.load(state, then)
+                self._track(name)
+                continue
+            for end, value in reversed(list(zip(state["ends"], state["values"], strict=True))):
+                history.insert(min(end + then, history.last_time), value)
+        for name in dumped["windows"].keys() & self.windows.keys():
+            self.windows[name].load(dumped["windows"][name], then)
+
+    def _newcomer(self, name: str) -> History | None:
+        """Garbled names must not fill memory."""
+        has_room = len(self.histories) < MAX_CHANNELS + len(self._needed)
+        return (
+            self._track(name) if has_room and len(name) <= MAX_NAME and name.isprintable() else None
+        )
+
+    def _track(self, name: str) -> History:
+        spec, channel = self._spec, self._policy.resolve(name, self._spec)
+        if (pace := self._paces.get(name)) and pace.usual > channel.hold:
+            channel = replace(channel, hold=_HOLD_IN_GAPS * pace.usual)
+        history = self.histories.get(name)
+        if history is None or history.channel.kind is not channel.kind:
+            history = self.histories[name] = History(channel)
+        if spec:
+            history.configure(channel, spec.inputs.step, spec.inputs.span(name))
+        else:
+            history.configure(channel, inf, 0.0)
+        return history
