@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tocsin_edge.wording.composer import Composer
 
 LazyComposer = Callable[[], "Composer"]  # a gateway with only a siren never loads any wording
+Receipt = dict[str, object]  # a line of the store's record of what was sent
 PROBE_TIMEOUT_S = 5.0  # an alarm may be waiting behind a probe
 RANK = {severity: rank for rank, severity in enumerate(Severity)}
 

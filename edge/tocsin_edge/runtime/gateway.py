@@ -213,7 +213,7 @@ class Gateway:
             "charts": self._charted,
             "ack": partial(self._durably, operator_actions.acknowledge),
             "shelve": partial(self._durably, operator_actions.shelve),
-            "drill": partial(operator_actions.drill, self.state, self._outputs.queues),
+            "drill": partial(operator_actions.drill, self.state, self._outputs),
             "flush": lambda: {"stored": self._recorder.flush(5.0)},
             "token": lambda: vars(self._page) | {"token": self._token},
         }

@@ -7,8 +7,7 @@ from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import format_duration
 from tocsin_edge.core.messages import AlarmEvent, AlarmMessage
 from tocsin_edge.core.portable.alarms import Change, Demand
-from tocsin_edge.outputs.delivery import drill as drills
-from tocsin_edge.outputs.delivery.queue import DeliveryQueue
+from tocsin_edge.outputs.delivery.dispatcher import Dispatcher
 from tocsin_edge.runtime.state import GatewayState
 
 LONGEST_SHELF_S = 7 * 86400.0
@@ -46,8 +45,10 @@ def shelve(state: GatewayState, name: str, by: str, seconds: float) -> dict[str,
 
 
 def drill(
-    state: GatewayState, queues: Sequence[DeliveryQueue], outputs: Sequence[str], seconds: float
+    state: GatewayState, dispatcher: Dispatcher, outputs: Sequence[str], seconds: float
 ) -> dict[str, Any]:
+    from tocsin_edge.outputs.delivery import drill as drills
+
     def publish(event: AlarmEvent) -> AlarmMessage:
         with state.lock:
             return state.announce([event])[0]
@@ -59,6 +60,7 @@ def drill(
             raise TocsinError("a drill is already under way")
         state.drilling = True
     try:
-        return {"drill": True, "outputs": drills.drill(queues, outputs, seconds, publish)}
+        troubles = drills.drill(dispatcher.queues, outputs, seconds, publish)
+        return {"drill": True, "outputs": troubles}
     finally:
         state.drilling = False

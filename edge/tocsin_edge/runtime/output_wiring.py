@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from tocsin_edge.outputs.base import Receipt
 from tocsin_edge.outputs.delivery.dispatcher import Dispatcher
-from tocsin_edge.outputs.delivery.queue import Receipt
 from tocsin_edge.runtime import operator_actions
 from tocsin_edge.runtime.state import GatewayState
 from tocsin_edge.status import Status
@@ -45,5 +45,5 @@ def connect_officers(
         queue.on_reply = partial(desk.answer, queue)
     if not any(output.test or output.alive for output in outputs):
         return None
-    drill = partial(operator_actions.drill, state, dispatcher.queues)
+    drill = partial(operator_actions.drill, state, dispatcher)
     return Scheduler(dispatcher, drill, desk.show_life)

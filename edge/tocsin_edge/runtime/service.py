@@ -49,4 +49,4 @@ def drill(config: Config, outputs: Sequence[str], seconds: float) -> dict[str, A
     dispatcher = connect_outputs(state, lambda receipt: None)
     dispatcher.start()
     with closing(dispatcher):
-        return operator_actions.drill(state, dispatcher.queues, outputs, seconds)
+        return operator_actions.drill(state, dispatcher, outputs, seconds)

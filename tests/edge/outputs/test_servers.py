@@ -101,7 +101,7 @@ def test_cap_messages_are_valid_and_say_what_happened(server, alerts):
     bench.announce(event(AWKWARD), event(AWKWARD, "cleared"))
     bench.run()
     bench.outputs.start()
-    operator_actions.drill(bench.state, bench.outputs.queues, [], 0)
+    operator_actions.drill(bench.state, bench.outputs, [], 0)
     bench.outputs.close()
     found = alerts()
     assert {path.read_bytes().count(b"<info>") for path in Path("cap").iterdir()} == {1}

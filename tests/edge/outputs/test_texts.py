@@ -1,5 +1,8 @@
 """Who gets which text, and when, through a modem on a pty."""
 
+import random
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,7 +10,9 @@ from hypothesis import strategies as st
 from tests.support.devices import GSM, Modem
 from tests.support.outputs import PLACE, Bench, SetClock, event, output, rule, table
 from tocsin_edge.base.times import ClockTrust
+from tocsin_edge.outputs.base import RefusedError
 from tocsin_edge.outputs.sms import pdu
+from tocsin_edge.outputs.sms.modem import Modem as RealModem
 
 ANA, BO, CY = "+15550100", "+15550101", "+15550102"
 SMS = output("sms", port="modem", to=[ANA, BO, CY])
@@ -103,6 +108,55 @@ def test_no_all_clear_goes_out_until_the_last_hazard_ends(modem):
     bench.run()
     assert heads(modem, BO) == ["FLOOD EMERGENCY", "STILL NOT SAFE", "ALL CLEAR"]
     assert heads(modem, ANA) == ["FLOOD WARNING", *heads(modem, BO)]
+
+
+def test_the_end_of_a_lesser_alarm_is_no_news_while_a_worse_one_stands(modem):
+    bench = Bench(THREE + SMS)
+    for change in (event("warning"), event("emergency", severity="emergency")):
+        bench.announce(change)
+        bench.run()
+    for name in ("warning", "emergency"):
+        bench.announce(event(name, "cleared", name))
+        bench.run()
+    assert heads(modem, ANA) == ["FLOOD WARNING", "FLOOD EMERGENCY", "ALL CLEAR"]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_after_any_troubles_each_phones_last_text_is_true(monkeypatch, seed):
+    """Three levels rise and fall while the modem fails, numbers are barred and the power is cut."""
+    chance, level, last, barred, down = random.Random(seed), 1.0, {}, set(), []
+
+    def send(_modem, number, text):
+        if down or number in barred:
+            raise OSError("no network") if down else RefusedError("barred")
+        assert "ALL CLEAR" not in text or not bench.state.hazards()
+        last[number] = text
+
+    monkeypatch.setattr(RealModem, "send", send)
+    monkeypatch.setattr(RealModem, "check_sim", lambda _: None)
+    monkeypatch.setattr(RealModem, "has_network", lambda _: True)
+    bench = Bench(THREE + SMS)
+    for _ in range(25):
+        level = min(max(level + chance.choice((-1.2, -0.6, 0.6, 1.2)), 1.0), 4.7)
+        bench.read(level_m=level)
+        down[:] = ["down"] if chance.random() < 0.3 else []
+        barred.clear()
+        barred.update(chance.sample([ANA, BO, CY], chance.randrange(2)))
+        for _ in range(chance.randrange(5)):
+            bench.outputs.queues[0].step()
+        bench.clock.monotonic += chance.choice((1, 30, 300))
+        if chance.random() < 0.2:
+            bench = bench.restarted(trust=chance.choice((ClockTrust.TRUSTED, ClockTrust.UNTRUSTED)))
+    down.clear()
+    barred.clear()
+    bench.run(4000)
+    worst = bench.state.hazards()[-1:]
+    for number in (ANA, BO, CY):
+        if worst:
+            assert "ALL CLEAR" not in last[number]
+            assert worst != ["emergency"] or "FLOOD EMERGENCY" in last[number]
+        else:
+            assert re.search("ALL CLEAR|FALSE ALARM", last.get(number, "ALL CLEAR"))
 
 
 def test_a_false_alarm_stops_its_round_and_is_withdrawn_for_those_who_got_it(modem):

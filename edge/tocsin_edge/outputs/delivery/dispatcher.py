@@ -3,18 +3,21 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tocsin_edge.base.clocks import Clock
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import Moment
 from tocsin_edge.core.messages import AlarmMessage
-from tocsin_edge.outputs.base import LazyComposer, Output
-from tocsin_edge.outputs.delivery import saved as saved_outboxes
-from tocsin_edge.outputs.delivery.queue import DeliveryQueue, Receipt
+from tocsin_edge.outputs.base import LazyComposer, Output, Receipt
 from tocsin_edge.status import OutputStatus
 
+if TYPE_CHECKING:
+    from tocsin_edge.outputs.delivery.queue import DeliveryQueue
+
 log = logging.getLogger(__name__)
+
+_FORMAT = 1
 
 
 class Dispatcher:
@@ -27,9 +30,13 @@ class Dispatcher:
     ) -> None:
         """`record` is told how each delivery ends, on that output's thread."""
         self.composer, self.clock = composer, clock
-        self.queues = [DeliveryQueue(output, composer, clock, record) for output in outputs]
+        self.queues: list[DeliveryQueue] = []
+        if outputs:
+            from tocsin_edge.outputs.delivery import queue
+
+            self.queues += (queue.DeliveryQueue(each, composer, clock, record) for each in outputs)
         self.last_scheduled: dict[str, str] = {}  # the date of each scheduled test or text
-        self._pins_first = sorted(self.queues, key=lambda queue: queue.output.type != "gpio")
+        self._pins_first = sorted(self.queues, key=lambda each: each.output.type != "gpio")
 
     def start(self) -> None:
         """Restored alarms are offered first, so that a siren's pin starts at the right level."""
@@ -60,14 +67,12 @@ class Dispatcher:
             queue.close()
 
     def dump(self) -> dict[str, Any]:
-        now, outboxes = self.clock.moment(), {}
-        for queue in (queue for queue in self.queues if not queue.output.RESTORES_ALL):
-            with queue.outbox() as outbox:
-                outboxes[queue.output.label] = saved_outboxes.dump(outbox, now.monotonic)
+        now = self.clock.moment()
+        kept = [queue for queue in self.queues if not queue.output.RESTORES_ALL]
         return {
-            "format": saved_outboxes.FORMAT,
+            "format": _FORMAT,
             "moment": now,
-            "outboxes": outboxes,
+            "outboxes": {queue.output.label: queue.dump(now.monotonic) for queue in kept},
             "scheduled": dict(self.last_scheduled),
         }
 
@@ -77,13 +82,12 @@ class Dispatcher:
             return
         now = self.clock.moment()
         try:
-            if saved["format"] != saved_outboxes.FORMAT:
+            if saved["format"] != _FORMAT:
                 raise TocsinError(f"they have format {saved['format']}")
             then = now.when_was(Moment(*saved["moment"]))
             self.last_scheduled.update(saved["scheduled"])
             for queue in self.queues:
                 if its_own := saved["outboxes"].get(queue.output.label):
-                    with queue.outbox() as outbox:
-                        saved_outboxes.load(outbox, its_own, then, now.monotonic)
+                    queue.restore(its_own, then)
         except (TocsinError, KeyError, ValueError, TypeError, AttributeError) as error:
             log.error("the saved messages could not be restored: %r", error)

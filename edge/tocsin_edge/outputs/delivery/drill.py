@@ -43,6 +43,9 @@ def _trouble(queue: DeliveryQueue, deliveries: Sequence[Delivery]) -> str | None
     while not all(each.outcome or each.failures for each in deliveries):
         if queue.has_hung:
             return "it has hung"
+        broken = (each.error for each in deliveries if each.failures > each.refusals)
+        if queue.output.FOR_PEOPLE and (error := next(broken, None)):
+            return error  # the rest of a long list would only fail in the same way
         time.sleep(0.02)
     if not deliveries:
         return "none of its recipients takes drills"

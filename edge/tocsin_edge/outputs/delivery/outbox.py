@@ -216,7 +216,7 @@ class Outbox:
         # Whoever was told of an alarm hears of its end, even if its severity has changed since.
         delay = to.delay_for(message) if self._follows(message) else None
         if delay is None:
-            return 0.0 if message.change is Change.CLEARED and lane in self.told else None
+            return 0.0 if message.change is not Change.RAISED and lane in self.told else None
         if not message.details.restored or self.output.RESTORES_ALL:
             return delay
         if any(waiting.raises for waiting in self.lanes.get(lane, ())):
@@ -273,9 +273,10 @@ class Outbox:
         delivery.outcome = outcome
         if outcome is Outcome.SENT or not delivery.held:
             self.journal.append((delivery, outcome))
-        if delivery.message.change is Change.CLEARED:
-            self.told.pop(key, None)
         lane = self.lanes.get(key, [])
+        is_raised_anew = outcome is Outcome.REPLACED and len(lane) > 1
+        if delivery.message.change is Change.CLEARED and not is_raised_anew:
+            self.told.pop(key, None)
         if delivery in lane:
             lane.remove(delivery)
             if not lane:
@@ -309,6 +310,6 @@ def _priority(delivery: Delivery) -> tuple[bool, int, int, int, bool]:
     if is_hazard(delivery.message.alarm):
         tier = 0 if delivery.raises else 2
     else:
-        tier = 1 if delivery.text else 3
+        tier = 1 if delivery.text else 3 if delivery.raises else 4
     rank = RANK[delivery.message.severity]
     return delivery.failures >= _HOPELESS, tier, -rank, delivery.failures, not delivery.to.officer

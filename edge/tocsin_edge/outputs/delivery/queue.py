@@ -6,12 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from math import inf
+from typing import Any
 
 from tocsin_edge.base.clocks import Clock
 from tocsin_edge.base.errors import describe
 from tocsin_edge.base.times import Moment, format_time
 from tocsin_edge.core.messages import AlarmMessage
-from tocsin_edge.outputs.base import LazyComposer, Output, RefusedError, Reply, TextSender
+from tocsin_edge.outputs.base import LazyComposer, Output, Receipt, RefusedError, Reply, TextSender
+from tocsin_edge.outputs.delivery import saved
 from tocsin_edge.outputs.delivery.outbox import Delivery, Outbox, Outcome
 from tocsin_edge.status import OutputStatus
 from tocsin_edge.wording.notice import Notice
@@ -20,8 +22,7 @@ log = logging.getLogger(__name__)
 
 _GRACE_S = 5.0
 _PROBE_AGAIN_S = 10.0
-
-Receipt = dict[str, object]  # a line of the store's record of what was sent
+_PAUSE_S = 1.0  # or a missing modem would fail a long list as fast as the processor can
 
 
 class DeliveryQueue:
@@ -42,7 +43,8 @@ class DeliveryQueue:
         self._lock, self._wanted = threading.Lock(), threading.Event()
         self._probe_problem: str | None = ""  # empty until it has been tried
         self._outbox_problem: str | None = None
-        self._probe_at, self._busy_since = -inf, inf
+        self._poll_problem: str | None = None
+        self._probe_at, self._paused_until, self._busy_since = -inf, -inf, inf
         self._closed = False
         self._thread = threading.Thread(target=self._work, name=output.label, daemon=True)
 
@@ -90,8 +92,8 @@ class DeliveryQueue:
         """None if all is well, and empty if that is not yet known."""
         if self.has_hung:
             return "it has hung"
-        known = (self._outbox_problem, self._probe_problem, *self._bad_recipients)
-        return next(filter(None, known), self._probe_problem)
+        known = (self._outbox_problem, self._probe_problem, self._poll_problem)
+        return next(filter(None, (*known, *self._bad_recipients)), self._probe_problem)
 
     @property
     def is_idle(self) -> bool:
@@ -107,6 +109,14 @@ class DeliveryQueue:
         name, kind, problem = self.output.label, self.output.type, self.problem or None
         return OutputStatus(name, kind, problem, self.sent, self.failures, waiting, unreached)
 
+    def dump(self, now: float) -> dict[str, Any]:
+        with self.outbox() as outbox:
+            return saved.dump(outbox, now)
+
+    def restore(self, dumped: dict[str, Any], then: float | None) -> None:
+        with self.outbox() as outbox:
+            saved.load(outbox, dumped, then, self._clock.now())
+
     def _work(self) -> None:
         while not self._closed:
             self._wanted.clear()
@@ -120,6 +130,8 @@ class DeliveryQueue:
 
     def step(self) -> float:
         """Do the one thing that is most due, and return when there will be more to do."""
+        if self._clock.now() < self._paused_until:
+            return self._paused_until
         if self._clock.now() >= self._sender.poll_at:
             self._poll()
         now = self._clock.moment()
@@ -159,10 +171,12 @@ class DeliveryQueue:
                 outbox.failed(delivery, why, refused, self._clock.now())
             if not refused:  # its fault must outlast this message, if that is replaced
                 self._probe_at = min(self._probe_at, self._clock.now() + _PROBE_AGAIN_S)
+                if delivery.to.address:
+                    self._paused_until = self._clock.now() + _PAUSE_S
             self._note_outcomes()
         else:
             self.sent += 1
-            self._probe_problem = None
+            self._probe_problem = self._poll_problem = None
             with self.outbox() as outbox:
                 outbox.sent(delivery, notice, self._clock.now())
             self._note_outcomes(text)
@@ -172,7 +186,8 @@ class DeliveryQueue:
             with self._busy():
                 self._sender.probe()
         except Exception as error:
-            self._found_broken(error)
+            self._probe_problem = self._logged(error, self._probe_problem)
+            self._probe_at = self._clock.now() + _PROBE_AGAIN_S
         else:
             self._probe_problem, self._probe_at = None, self._clock.now() + self.output.PROBE_S
 
@@ -181,16 +196,17 @@ class DeliveryQueue:
             with self._busy():
                 replies = self._sender.poll()
         except Exception as error:
-            self._found_broken(error)
+            self._poll_problem = self._logged(error, self._poll_problem)
             return
+        self._poll_problem = None
         for reply in replies:
             if self.on_reply:
                 self.on_reply(reply)
 
-    def _found_broken(self, error: Exception) -> None:
-        if _why(error) != self._probe_problem:
+    def _logged(self, error: Exception, known: str | None) -> str:
+        if _why(error) != known:
             log.error("output %s is not ready: %s", self.output.label, _why(error))
-        self._probe_problem, self._probe_at = _why(error), self._clock.now() + _PROBE_AGAIN_S
+        return _why(error)
 
     def _note_outcomes(self, text_sent: str = "") -> None:
         with self._lock:

@@ -1,6 +1,6 @@
 """An outbox as JSON values, so that what it owes and whom it has told outlast a restart.
 
-Format 1. Each message stands once, under its id. Times are seconds before or after the dump.
+This is format 1 of `dispatcher`. Each message stands once, under its id. Times are seconds before or after the dump.
 
     messages   {id: [source, alarm, change, severity, details, gateway, time, trust]}
     waiting    [[address, id, happened, queued, due, held, escalated, failures, refusals]]
@@ -17,7 +17,6 @@ from tocsin_edge.core.messages import AlarmDetails, AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
 from tocsin_edge.outputs.delivery.outbox import Delivery, Outbox, Told
 
-FORMAT = 1
 _UNKNOWN_AGE_S = 60.0
 
 
