@@ -67,9 +67,9 @@ class SetClock:
 
 
 class Bench:
-    def __init__(self, text, clock=None, saved=None):
+    def __init__(self, text, clock=None, saved=None, doubt=False):
         self._text, self.clock, self.receipts = text, clock or SetClock(), []
-        write_config(text)
+        write_config(text, doubt=doubt)
         self.state = GatewayState(load_config(Path("gateway.toml")), self.clock, lambda *_: None)
         self.outputs = connect_outputs(self.state, self.receipts.append)
         self.scheduler = connect_officers(self.outputs, self.state, self.status)
@@ -85,10 +85,8 @@ class Bench:
         return self.outputs.queues[0].problem
 
     def read(self, **fields):
-        """The same reading thrice, so that no leap is in doubt, and with no time to deliver."""
-        for _ in range(3):
-            self.clock.monotonic += 0.01
-            self.state.take([to_report(fields)], Counts())
+        self.clock.monotonic += 0.01
+        self.state.take([to_report(fields)], Counts())
 
     def announce(self, *events):
         self.state.announce(events)

@@ -13,11 +13,11 @@ from tocsin_edge.core.messages import AlarmDetails, AlarmEvent, AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.outputs import review
-from tocsin_edge.outputs.base import RANK, Output, Recipient
+from tocsin_edge.outputs.base import Output, Recipient
 from tocsin_edge.outputs.delivery.people import end_is_news
 from tocsin_edge.outputs.sms import pdu
 from tocsin_edge.wording.composer import Composer
-from tocsin_edge.wording.notice import Notice
+from tocsin_edge.wording.notice import RANK, Notice
 from tocsin_edge.wording.states import news_in
 from tocsin_edge.wording.status_summary import summary
 

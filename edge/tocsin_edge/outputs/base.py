@@ -11,7 +11,7 @@ from tocsin_edge.base.schema import Duration
 from tocsin_edge.core.messages import AlarmMessage
 from tocsin_edge.core.portable.alarms import Change, Severity, Source
 from tocsin_edge.outputs.timetable import Timetable
-from tocsin_edge.wording.notice import Notice
+from tocsin_edge.wording.notice import RANK, Notice
 
 if TYPE_CHECKING:
     from tocsin_edge.wording.composer import Composer
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 LazyComposer = Callable[[], "Composer"]  # a gateway with only a siren never loads any wording
 Receipt = dict[str, object]  # a line of the store's record of what was sent
 PROBE_TIMEOUT_S = 5.0  # an alarm may be waiting behind a probe
-RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
 
 class RefusedError(Exception):

@@ -12,8 +12,8 @@ from tocsin_edge.base.clocks import Clock
 from tocsin_edge.base.errors import suggest
 from tocsin_edge.base.schema import Duration
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity
-from tocsin_edge.outputs.base import RANK, LazyComposer, Output, Recipient, Reply, Sender
-from tocsin_edge.wording.notice import Notice
+from tocsin_edge.outputs.base import LazyComposer, Output, Recipient, Reply, Sender
+from tocsin_edge.wording.notice import RANK, Notice
 
 _SHORTEST_S = 0.1
 

@@ -12,7 +12,7 @@ from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.rules import Rule
 from tocsin_edge.wording.hazards import hazard_kind, quantity
 from tocsin_edge.wording.local_time import local_time, time_zone
-from tocsin_edge.wording.notice import Notice
+from tocsin_edge.wording.notice import RANK, Notice
 from tocsin_edge.wording.phrases import Phrases, fill, ready_phrases
 from tocsin_edge.wording.settings import HazardKind, MessageSettings, Template
 from tocsin_edge.wording.states import News, news_in
@@ -96,6 +96,10 @@ class Composer:
         if still := notice.still:
             advice = fill(self._advice(still, News.RAISED, language), fields)
             fields["still"] = phrases.say("still", what=self.title(still, language), advice=advice)
+            is_worse = RANK[still.severity] > RANK[message.severity]
+            is_alike = self.hazard(still) is self.hazard(message)
+            if is_worse and is_alike and news_in(notice) in _WARNINGS:
+                fields["advice"] = fields["still"]  # it must not read as a step down
         return fields
 
     def title(self, message: AlarmMessage, language: str | None = None) -> str:

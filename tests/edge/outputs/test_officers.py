@@ -4,7 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.gateways import JSON_SENSOR, write_config
 from tests.support.outputs import MONDAY_NIGHT, PLACE, Bench, SetClock, event, output, rule, table
+from tocsin.provision.installer import provision
+from tocsin.provision.site import site_files
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import ClockTrust
 from tocsin_edge.outputs.sms.phone_list import read_contacts
@@ -201,6 +204,21 @@ def test_a_wrong_row_is_a_fault_and_costs_no_other_row(modem):
     bench.run()
     assert numbers(modem) == [ANA]
     assert "line 2" in bench.problem
+
+
+def test_the_installer_carries_a_list_of_recipients_and_refuses_a_wrong_one():
+    Path("lists").mkdir()
+    Path("lists/ward.csv").write_text(f"phone\n{ANA}\n")
+    text = output("sms", port="/dev/ttyUSB2") + table(
+        "output.group", name="a", file="lists/ward.csv"
+    )
+    write_config(rule("high", 3) + text, sensors=JSON_SENSOR.replace('"port"', '"/dev/ttyUSB0"'))
+    files = site_files(Path("gateway.toml"))
+    assert files["ward.csv"] == (f"phone\n{ANA}\n".encode(), 0o640)
+    assert b'file = "ward.csv"' in files["gateway.toml"].content
+    Path("lists/ward.csv").write_text("phone\n9.7E+12\n")
+    with pytest.raises(TocsinError, match="line 2"):
+        provision(Path("gateway.toml"), None, None, None)
 
 
 @pytest.mark.parametrize(

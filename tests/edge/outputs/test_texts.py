@@ -90,6 +90,7 @@ def test_a_lesser_alarm_is_news_on_another_channel_or_another_day(modem):
     bench.announce(event("warning"))
     bench.run()
     assert heads(modem, BO) == ["FLOOD EMERGENCY", "HEAVY RAIN WARNING", "FLOOD WARNING"]
+    assert "The flood emergency continues. Go to high ground NOW." in modem.texts[-1][1]
 
 
 def test_no_all_clear_goes_out_until_the_last_hazard_ends(modem):
@@ -135,7 +136,7 @@ def test_after_any_troubles_each_phones_last_text_is_true(monkeypatch, seed):
     monkeypatch.setattr(RealModem, "send", send)
     monkeypatch.setattr(RealModem, "check_sim", lambda _: None)
     monkeypatch.setattr(RealModem, "has_network", lambda _: True)
-    bench = Bench(THREE + SMS)
+    bench = Bench(THREE + SMS + "faults = false\n")
     for _ in range(25):
         level = min(max(level + chance.choice((-1.2, -0.6, 0.6, 1.2)), 1.0), 4.7)
         bench.read(level_m=level)
@@ -154,7 +155,7 @@ def test_after_any_troubles_each_phones_last_text_is_true(monkeypatch, seed):
     for number in (ANA, BO, CY):
         if worst:
             assert "ALL CLEAR" not in last[number]
-            assert worst != ["emergency"] or "FLOOD EMERGENCY" in last[number]
+            assert worst != ["emergency"] or "to high ground NOW" in last[number]
         else:
             assert re.search("ALL CLEAR|FALSE ALARM", last.get(number, "ALL CLEAR"))
 
@@ -168,6 +169,23 @@ def test_a_false_alarm_stops_its_round_and_is_withdrawn_for_those_who_got_it(mod
     assert [number for number, _ in modem.texts] == [ANA, ANA]
     assert modem.texts[0][1].endswith("Not yet confirmed.")
     assert heads(modem, ANA)[1] == "FALSE ALARM"
+
+
+def test_a_slow_sensors_spike_and_then_a_real_flood_read_rightly(modem):
+    bench = Bench(HIGH + output("sms", port="modem", to=ANA, faults=False), doubt=True)
+    for level in (1.0, 1.0, 1.1, 1.1, 4.0, 1.1, 1.5, 1.9, 2.3, 2.6, 2.9, 3.1, "ack", 3.4, 3.7, 4.0):
+        if level == "ack":
+            bench.acknowledge("high")
+        else:
+            bench.read(level_m=level)
+        bench.run()
+        bench.skip(900)
+    assert heads(modem, ANA) == [
+        *("FLOOD WARNING", "FALSE ALARM"),
+        *("FLOOD WARNING", "FLOOD WARNING CONTINUES"),
+    ]
+    assert ["Not yet confirmed" in text for _, text in modem.texts] == [True, False, False, False]
+    assert "Water level 3.1 m (limit 3 m)." in modem.texts[2][1]
 
 
 def test_a_lesser_alarm_is_still_sent_if_the_worse_was_false_and_never_went(modem):

@@ -15,8 +15,8 @@ from tocsin_edge.base.times import ClockTrust, Moment
 from tocsin_edge.core.messages import AlarmDetails, AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Source
 from tocsin_edge.core.portable.channels import Quality
-from tocsin_edge.outputs.base import RANK, Output, Recipient
-from tocsin_edge.wording.notice import Notice, stated_time
+from tocsin_edge.outputs.base import Output, Recipient
+from tocsin_edge.wording.notice import RANK, Notice, stated_time
 
 _LONGEST_WAIT_S = 60.0
 _REFUSAL_WAITS_S = (1.0, 4.0, 15.0, 60.0, 240.0, 600.0, 3600.0, 3600.0)  # and then it is given up

@@ -11,9 +11,9 @@ from collections.abc import Collection
 from tocsin_edge.base.times import Moment
 from tocsin_edge.core.messages import AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change
-from tocsin_edge.outputs.base import RANK, Recipient
+from tocsin_edge.outputs.base import Recipient
 from tocsin_edge.outputs.delivery.outbox import Delivery, Outbox, Outcome, is_hazard
-from tocsin_edge.wording.notice import Notice
+from tocsin_edge.wording.notice import RANK, Notice
 
 _SAME_RISE_S = 600.0  # a lesser alarm that comes any later is news, and may be another flood
 _NEWS_FOR_S = 86400.0
@@ -84,14 +84,15 @@ class PeopleOutbox(Outbox):
         message = delivery.message
         if not is_hazard(message.alarm) or not _channel(message):
             return False
+        since = None  # a lesser alarm from before a restart is not new
+        if delivery.happened is not None and not message.details.restored:
+            since = delivery.happened - _SAME_RISE_S
         for alarm in self._alarms_told:
             told, standing = self.told.get((delivery.to.address, alarm)), self.standing.get(alarm)
             if not told or RANK[told.message.severity] <= RANK[message.severity]:
                 continue
             is_in_force = has_ended or (standing is not None and not standing.shelved)
-            is_same_rise = delivery.happened is None or (
-                told.happened is not None and told.happened >= delivery.happened - _SAME_RISE_S
-            )
+            is_same_rise = since is None or (told.happened is not None and told.happened >= since)
             if _channel(told.message) == _channel(message) and is_in_force and is_same_rise:
                 return True
         return False

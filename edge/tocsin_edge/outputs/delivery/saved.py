@@ -1,6 +1,7 @@
 """An outbox as JSON values, so that what it owes and whom it has told outlast a restart.
 
-This is format 1 of `dispatcher`. Each message stands once, under its id. Times are seconds before or after the dump.
+This is format 1 of what `Dispatcher.dump` gives for each output. Each message stands once, under
+its id. Times are seconds before or after the dump.
 
     messages   {id: [source, alarm, change, severity, details, gateway, time, trust]}
     waiting    [[address, id, happened, queued, due, held, escalated, failures, refusals]]
