@@ -104,25 +104,24 @@ def test_a_text_that_was_owed_at_a_power_cut_is_sent_once_and_recorded(port):
             running.await_ports()
             port.send(HIGH)
             eventually(lambda: running.status()["outputs"][0].get("unreached"))
-            modem.receive("+15550100", "ack")
-            eventually(lambda: len(modem.texts) == 2)
             assert running.ask("flush")["stored"]
             running.process.kill()
         modem.unreachable.clear()
+        modem.receive("+15550100", "ack")
         with gateway() as running:
-            eventually(lambda: modem.texts_to("+15550101"))
-            eventually(lambda: running.status()["outputs"][0]["sent"] == 1)
+            eventually(lambda: len(modem.texts) == 3)
+            assert running.status()["alarms"][0]["acknowledged"]
     assert [text[:13] for _, text in modem.texts] == [
         "FLOOD WARNING",
-        "Acknowledged:",
         "FLOOD WARNING",
+        "Acknowledged:",
     ]
     rows = list(csv.DictReader(edge("export", "--sent").splitlines()))
     assert [(row["name"], row["alarm"], row["outcome"]) for row in rows] == [
         ("'=Ana", "high", "sent"),
         ("Bo", "high", "failed"),
-        ("'=Ana", "reply", "sent"),
         ("Bo", "high", "sent"),
+        ("'=Ana", "reply", "sent"),
     ]
     assert [(row["to"], row["text"]) for row in rows if row["text"]] == modem.texts
 

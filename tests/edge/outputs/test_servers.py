@@ -147,7 +147,8 @@ def test_a_cap_alert_is_renewed_before_it_expires_and_referred_to_after_a_restar
     bench = bench.restarted(30 * 86400)
     bench.run()
     bench.announce(event(change="cleared"))
-    bench.run(86400)
+    bench.run()
+    bench.skip(86400)
     found = alerts()
     assert [each["msgType"] for each in found] == ["Alert", "Update", "Update", "Update"]
     assert [each["references"] for each in found[1:]] == list(map(reference, found[:-1]))
