@@ -67,12 +67,16 @@ class SetClock:
 
 
 class Bench:
-    def __init__(self, text, clock=None, saved=None, doubt=False):
+    def __init__(self, text, clock=None, saved=None, doubt=False, model=None):
+        self.model, self._doubt = model, doubt
         self._text, self.clock, self.receipts = text, clock or SetClock(), []
         write_config(text, doubt=doubt)
         self.state = GatewayState(load_config(Path("gateway.toml")), self.clock, lambda *_: None)
         self.outputs = connect_outputs(self.state, self.receipts.append)
         self.scheduler = connect_officers(self.outputs, self.state, self.status)
+        self.state.processor.ask_model = self.state.score_now
+        if model:
+            self.state.set_model(*model)
         if saved:
             self.outputs.restore(saved["alarms"].get("outputs"))
             self.state.restore(saved)
@@ -118,7 +122,7 @@ class Bench:
         for queue in self.outputs.queues:
             queue.close()
         clock = SetClock(self.clock.moment().wall + after, trust, self.clock.boot + "+")
-        return Bench(self._text, clock, saved or self.dump())
+        return Bench(self._text, clock, saved or self.dump(), model=self.model, doubt=self._doubt)
 
 
 @contextmanager

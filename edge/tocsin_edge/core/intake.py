@@ -42,6 +42,7 @@ class Taken(NamedTuple):
     readings: list[tuple[str, float]]  # those fit to use
     notes: list[tuple[str, float, Flag]]  # the raw value and flag of each converted or flagged one
     doubts: list[Doubt]
+    restamp: float = 0.0  # added to `time` in the store, which keeps a sound sender's own stamps
 
     def channels(self) -> Iterable[str]:
         """Those of which there is news."""
@@ -175,7 +176,11 @@ class ChannelInput:
             corrections.append(Taken(then, [], [(name, doubted, Flag.FAIL)], []))
         unconfirmed, trouble, flag = False, None, None
         if verdict in (Verdict.UNCONFIRMED, Verdict.WAITING):
-            unconfirmed, flag, self._in_doubt = True, Flag.SUSPECT, (taken.time, self.raw or 0.0)
+            unconfirmed, flag, self._in_doubt = (
+                True,
+                Flag.SUSPECT,
+                (taken.time + taken.restamp, self.raw or 0.0),
+            )
             if verdict is Verdict.UNCONFIRMED:
                 taken.readings.append((name, value))
             elif self.screen:
@@ -264,10 +269,10 @@ class Intake:
             else:
                 self._routes.setdefault(each.settings.source or name, []).append(each)
 
-    def take(self, now: float, report: Report, made: float | None = None) -> Taken:
-        """Take a report that arrived `now`, and was `made` then or earlier."""
+    def take(self, now: float, report: Report, taken: Taken | None = None) -> Taken:
+        """Take a report that arrived `now`. An empty `taken` says when it was made, if earlier."""
         self.now, routes, units = now, self._routes, report.units
-        taken = Taken(now if made is None else made, [], [], [])
+        taken = taken or Taken(now, [], [], [])
         for reading in report.readings:
             if (inputs := routes.get(reading[0])) is None:
                 taken.readings.append(reading)

@@ -84,12 +84,11 @@ class Processor:
         if report.time is None and report.sequence is None and report.age is None:
             self._sender(report.device).heard_unstamped = True
             taken = self.intake.take(now, report)
-            self.record(taken)
         elif (taken_in_time := self._take_stamped(now, report, wall)) is not None:
             taken = taken_in_time
         else:
             return False
-        self._step(now, taken, self._is_fresh or self._due <= now, recorded=True)
+        self._step(now, taken, self._is_fresh or self._due <= now)
         return bool(taken.notes) and self.intake.is_in_doubt(taken)
 
     def _take_stamped(self, now: float, report: Report, wall: float | None) -> Taken | None:
@@ -101,14 +100,12 @@ class Processor:
             return None
         if placed.shift:
             self._shift(report, placed.shift)
-        taken = self.intake.take(now, report, placed.time)
+        restamp = 0.0
+        if wall and stamp and SET_AFTER < stamp < wall and sender.is_right(now, wall):
+            restamp = now - (wall - stamp) - placed.time
+        taken = self.intake.take(now, report, Taken(placed.time, [], [], [], restamp))
         if placed.doubted:
             self.intake.doubt_all(report, taken)
-        stored = taken
-        # Until its clock has been seen to run, nothing is known better than what it says itself.
-        if wall and stamp and not sender.is_running and SET_AFTER < stamp < wall:
-            stored = taken._replace(time=now - (wall - stamp))
-        self.record(stored)
         return taken
 
     def _sender(self, name: str) -> SenderClock:
@@ -135,11 +132,10 @@ class Processor:
             if self._due < now:
                 self._step(self._due, self.intake.idle(self._due), everything=True)
 
-    def _step(self, now: float, taken: Taken, everything: bool, recorded: bool = False) -> None:
+    def _step(self, now: float, taken: Taken, everything: bool) -> None:
         pipeline, corrections = self.pipeline, self.intake.corrections
         self.now, self._is_fresh = now, False
-        if not recorded:
-            self.record(taken)
+        self.record(taken)
         if events := pipeline.apply_rules(now, taken, everything):
             self.announce(now, events)
         model = pipeline.model

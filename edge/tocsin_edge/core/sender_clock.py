@@ -64,9 +64,10 @@ class SenderClock:
             self._rebase(now, stamp, late)
             self.is_running |= abs(wall - stamp) < _ON_TIME_S
             return Placement(now, late if is_backlog else 0.0)
+        if stamp <= self._repeats_to and can_repeat:
+            return None
         if stamp < self.newest:
-            is_known = stamp <= self._repeats_to
-            return None if is_known else Placement(min(stamp + self.offset, self.placed - 0.001))
+            return Placement(min(stamp + self.offset, self.placed - 0.001))
         time = now if late < _ON_TIME_S else max(stamp + self.offset, self.placed + 0.001)
         self._has_advanced |= stamp > self.newest
         self.newest, self.placed = stamp, min(time, now)
@@ -111,6 +112,10 @@ class SenderClock:
             self._anchor = now, stamp
         self.newest, self.placed, self.offset = stamp, now, now - stamp
         return Placement(now, doubted=now < self._doubted_until)
+
+    def is_right(self, now: float, wall: float) -> bool:
+        """Whether its stamps can be stored as they are: nothing shows that its clock is wrong."""
+        return not self.is_running or abs(now - wall - self.offset) < _AGREES_S
 
     def dump(self, now: float) -> list[Any]:
         return [self.newest, self.placed - now, self.is_running, self._has_advanced]

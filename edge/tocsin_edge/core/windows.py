@@ -9,6 +9,7 @@ from math import inf
 from typing import Any
 
 _BUCKETS = 60
+_JITTER_S = 5.0
 
 
 class Window:
@@ -48,6 +49,8 @@ class Window:
             return
         (now, value), buckets = self._newest, self._buckets
         start = now - self._seconds
+        if self._summed:  # an amount that ends just inside the window fell before it
+            start += min(_JITTER_S, self._seconds / 200)
         while len(buckets) > 1 and buckets[1][2] <= start:
             del buckets[0]
         inside = [value, *(bucket[1] for bucket in buckets if bucket[2] > start)]

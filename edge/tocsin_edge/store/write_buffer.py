@@ -58,7 +58,9 @@ class WriteBuffer:
         moment = self._moment
         while len(self._rows) >= fewest:
             rows, self._rows = self._rows[:_ROWS_A_BATCH], self._rows[_ROWS_A_BATCH:]
-            packed = pack([(round(row.time, 3), row.readings, row.notes) for row in rows])
+            packed = pack(
+                [(round(row.time + row.restamp, 3), row.readings, row.notes) for row in rows]
+            )
             self._batches.append(Batch(moment.boot, moment.offset, moment.trust, packed))
             self._bytes += len(packed)
         while self._bytes > _MAX_BYTES:

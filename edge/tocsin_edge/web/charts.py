@@ -49,7 +49,7 @@ class Charts:
                 if name not in lines and name in histories:
                     lines[name] = _Line(histories[name].channel.kind is ChannelKind.INCREMENT)
                 if name in lines:
-                    lines[name].add(taken.time, value)
+                    lines[name].add(taken.time + taken.restamp, value)
 
     def lines(self, now: float) -> dict[str, Any]:
         """Pairs of an age in seconds and a value."""

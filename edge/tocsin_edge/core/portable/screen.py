@@ -26,6 +26,7 @@ LEAP = 0.1  # of the scale
 _USUAL_STEPS = 3.0  # a change is also in line if it is within this many of the recent steps
 _BELIED = 0.2  # of a leap: a reading that is this near to where it began belies it
 _SUDDEN_FALL = 0.3  # of the scale: the most that is ever confirmed at once
+_SUDDEN_FALL_UNWATCHED = 0.6  # where no limit says how large the river is
 _DRAINS_IN_S = 600.0  # the quickest stream loses half of its height in this time
 _SHOWN_FOR_S = 3 * 3600.0  # a sensor that has leapt up may come back as fast, as in a bucket test
 _BEYOND_DOUBT = 10.0  # times a far leap: no second reading makes it credible
@@ -152,7 +153,8 @@ class Screen:
         shown = self._leap_size if now - self._leap_time <= _SHOWN_FOR_S else 0.0
         if value == 0:
             return fall > shown * 1.02
-        if fall <= max(_SUDDEN_FALL * scale, shown + LEAP * scale):
+        sudden = _SUDDEN_FALL if self._limit == self._limit else _SUDDEN_FALL_UNWATCHED
+        if fall <= max(sudden * scale, shown + LEAP * scale, self.usual_change()):
             return False
         if gap < _MINUTES_APART_S and abs(value - self._refused) <= LEAP * scale:
             return True  # it was seen to drop there at a stroke, so waiting proves nothing
