@@ -48,7 +48,7 @@ def added(tallies: Iterable[Tally]) -> Tally:
     return Tally(*np.sum(list(tallies), axis=0).tolist())
 
 
-def _spells(on: np.ndarray, join: int) -> list[tuple[int, int]]:
+def spells(on: np.ndarray, join: int) -> list[tuple[int, int]]:
     """The first and last hour of each spell. Hours at most `join` apart are in one spell."""
     hours = np.flatnonzero(on)
     firsts = hours[np.diff(hours, prepend=-np.inf) > join]
@@ -69,12 +69,12 @@ def score(alarm: np.ndarray, flooded: np.ndarray) -> Tally:
     time from 6 h to 2 h before it starts. An alarm over a day from any flood is false, once for
     each day that it lasts. So is each raise after the second around one flood.
     """
-    starts = [first for first, _ in _spells(flooded, 48)]
+    starts = [first for first, _ in spells(flooded, 48)]
     warned = sum(alarm[max(start - 6, 0) : max(start - 1, 0)].any() for start in starts)
     near = _widened(flooded, 24, 24)
-    false = sum(1 + (last - first) // 24 for first, last in _spells(alarm & ~near, 6))
+    false = sum(1 + (last - first) // 24 for first, last in spells(alarm & ~near, 6))
     raises = alarm & ~np.append(False, alarm[:-1])
-    false += sum(max(raises[first : last + 1].sum() - 2, 0) for first, last in _spells(near, 1))
+    false += sum(max(raises[first : last + 1].sum() - 2, 0) for first, last in spells(near, 1))
     return Tally(int(warned), len(starts) - int(warned), int(false))
 
 
@@ -86,7 +86,7 @@ def _change(values: np.ndarray, hours: int) -> np.ndarray:
     return np.append(np.full(hours, np.nan), values[hours:] - values[:-hours])
 
 
-def _rain(record: pl.DataFrame) -> list[str]:
+def rain_columns(record: pl.DataFrame) -> list[str]:
     return [name for name in record.columns if "rain" in name]
 
 
@@ -99,7 +99,7 @@ def hand_rules(record: pl.DataFrame, column: str, limit: float) -> Iterator[np.n
             rise = _change(level, span)
             yield (rise > 0) & (level + times * rise >= mark)
     depth = limit - np.nanquantile(level, 0.05)
-    for name, span in product(_rain(record), (3, 6, 12, 24)):
+    for name, span in product(rain_columns(record), (3, 6, 12, 24)):
         rain = record[name].fill_null(0).rolling_sum(span, min_samples=1).to_numpy()
         for rarity, share in product((0.98, 0.99, 0.995, 0.998), (0, 0.1, 0.2, 0.4)):
             yield (rain >= np.quantile(rain, rarity)) & (level >= share * limit)
@@ -117,7 +117,7 @@ def hand_rules(record: pl.DataFrame, column: str, limit: float) -> Iterator[np.n
 def _tocsin_alarm(
     known: pl.DataFrame, new: pl.DataFrame, condition: str, options: list[str]
 ) -> np.ndarray:
-    rain = [f"--increment={name}" for name in _rain(known)]
+    rain = [f"--increment={name}" for name in rain_columns(known)]
     warn = ["--time=time", "--warn", condition, "--within=6h"]
     with tempfile.TemporaryDirectory() as folder:
         known.write_csv(Path(folder, "known.csv"))

@@ -24,7 +24,7 @@ def main() -> None:
     values = pl.read_csv(args.record, infer_schema_length=None)[args.column]
     for quantile, within in CASES:
         warn = f"{args.column} >= {values.quantile(quantile)}"
-        request = Request([args.record], warn=warn, within=within, models=["xgboost", "blend"])
+        request = Request([args.record], warn=warn, within=within)
         with tempfile.TemporaryDirectory() as folder:
             metrics = train(request, Path(folder))[0].metrics
         scores = (

@@ -22,6 +22,7 @@ class ModelStatus:
     warm_up_s: float | None = None
     probabilities: dict[str, float | None] | None = None
     forecast: Outlook | None = None
+    learned_s: float | None = None  # of readings, from which a starter model has learned its river
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ def _model(status: Status) -> Lines:
     yield "Model", f"version {model.version}, {model.engine} engine: {model.description}"
     if model.fallback_reason:
         yield "", f"a fallback, because of {model.fallback_reason}"
+    if model.learned_s is not None:
+        yield "", f"a starter: it has learned from {model.learned_s / 86400:.0f} days of this river"
     if model.forecast:
         yield "Forecast", str(model.forecast)
     if model.warm_up_s:

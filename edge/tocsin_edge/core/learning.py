@@ -6,11 +6,12 @@ model's errors on those numbers, which corrects each later median and the width 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import mul
 from typing import Any
 
+from tocsin_edge.base.schema import decode
 from tocsin_edge.core.portable.bands import compress, where
 from tocsin_edge.core.portable.spec import Experience, ModelSpec
 
@@ -19,6 +20,7 @@ _HALF_LIFE_S = 4 * 365.25 * 86400  # of readings, as a channel and its basin cha
 _SOLVE_EVERY = 24  # rows
 _P90_OVER_MEAN_EXCESS = 4.0  # near what it is for a logistic distribution
 _LEAST_SPREAD, _MOST_NARROWING = 0.02, 0.25
+_EARLIER_MODELS_KEPT = 1
 _LARGEST_ERROR = 6.0  # so that one wrong reading teaches little
 
 
@@ -48,14 +50,22 @@ class Learner:
         channels = [channel.name for channel in spec.inputs.channels]
         meaning = (forecast.experience.name, forecast.bands.scale, forecast.within, channels)
         self.key = repr((*meaning, forecast.experience.seconds))
-        self.resume(forecast.experience)
+        self._start(forecast.experience)
 
     @property
     def experience(self) -> Experience:
         products, errors = (tuple(map(tuple, sums)) for sums in (self._products, self._errors))
         return Experience(self._name, products, errors, self.seconds)
 
-    def resume(self, experience: Experience) -> None:
+    def resume(self, saved: Experience) -> None:
+        """Go on from what was saved. Sums that no readings could have given are passed over."""
+        size, rows = len(self._products), (*saved.products, *saved.errors)
+        fits = (len(saved.products), len(saved.errors)) == (size, len(self._errors))
+        fits = fits and all(len(row) == size for row in rows)
+        if fits and all(row[at] >= 0 for at, row in enumerate(saved.products)):
+            self._start(saved)
+
+    def _start(self, experience: Experience) -> None:
         self._name, self.seconds = experience.name, experience.seconds
         self._products = [list(row) for row in experience.products]
         self._errors = [list(row) for row in experience.errors]
@@ -133,3 +143,34 @@ class Learner:
                 if other is not rows[at] and (factor := other[at]):
                     other[at:] = [a - factor * b for a, b in zip(other[at:], leading, strict=True)]
         self._weights = [[row[size + at] for row in rows] for at in range(len(self._errors))]
+
+
+class Experiences:
+    """What starter models have learned on this gateway. It outlasts a restart, and a spell under
+    another model, such as an update that is rolled back."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, Experience] = {}
+        self._learner: Learner | None = None
+
+    def hand_to(self, learner: Learner | None) -> None:
+        """Take what the last learner knows, and give the new one whatever is kept for it."""
+        self._kept, self._learner = self._all(), learner
+        self._resume()
+
+    def dump(self) -> dict[str, Any]:
+        return {key: vars(experience) for key, experience in self._all().items()}
+
+    def load(self, dumped: Mapping[str, Any]) -> None:
+        self._kept = {key: decode(Experience, each) for key, each in dumped.items()}
+        self._resume()
+
+    def _all(self) -> dict[str, Experience]:
+        if not (learner := self._learner):
+            return self._kept
+        others = [item for item in self._kept.items() if item[0] != learner.key]
+        return dict([*others[-_EARLIER_MODELS_KEPT:], (learner.key, learner.experience)])
+
+    def _resume(self) -> None:
+        if self._learner and (kept := self._kept.pop(self._learner.key, None)):
+            self._learner.resume(kept)

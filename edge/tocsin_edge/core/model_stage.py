@@ -93,6 +93,7 @@ class ModelMonitor(ModelAlarmMonitor):
         override: AlarmOverride,
         histories: Mapping[str, History],
         number: int,
+        latest: LatestAnswer,
     ) -> None:
         alarm = Annunciator(settings.on_delay, settings.off_delay, override.latch, override.ack_for)
         severity = override.severity or Severity(settings.severity)
@@ -104,7 +105,7 @@ class ModelMonitor(ModelAlarmMonitor):
         names = [*settings.watches, *(channel.name for channel in spec.inputs.channels)]
         self._inputs = [histories[name] for name in dict.fromkeys(names)]
         self._probabilities: Sequence[float] = [nan] * len(spec.classes)
-        self.judged_at, self._number = -inf, number
+        self.judged_at, self._number, self._latest = -inf, number, latest
         # A forecast also rests on the gauges upstream and the rain, but not on a gust or a chill.
         self.rests_on = [each for each in self._inputs if spec.forecast and _is_water(each.channel)]
         self.rests_on += self.watched
@@ -148,9 +149,12 @@ class ModelMonitor(ModelAlarmMonitor):
 
     def explain(self, now: float) -> AlarmDetails:
         probability = self._spec.probability(self._settings[0], self._probabilities)
+        is_answered = self._probabilities is self._latest.probabilities
         return AlarmDetails(
             probability=round(probability, 4) if probability == probability else None,
             limit=self.condition.limit if self.condition else None,
+            # An alarm that sounded at once is newer than the forecast, which may say otherwise.
+            forecast=self._latest.outlook() if is_answered else None,
             readings=last_readings(self._inputs, now),
         )
 
@@ -164,15 +168,14 @@ class ModelStage:
     def __init__(
         self, spec: ModelSpec, policy: Policy, histories: Mapping[str, History], doubts: Doubts
     ) -> None:
-        self.spec, self._doubts = spec, doubts
+        self.spec, self._doubts, self.latest = spec, doubts, LatestAnswer(spec)
         self.monitors = [
-            ModelMonitor(spec, alarm, policy.override(alarm.name), histories, number)
+            ModelMonitor(spec, alarm, policy.override(alarm.name), histories, number, self.latest)
             for number, alarm in enumerate(policy.model_alarms(spec))
         ]
         self.no_output: Sequence[float] = [nan] * spec.output_width
         self.row: list[float] = []  # the last that was answered
         self.probabilities: Sequence[float] = [nan] * len(spec.classes)
-        self.latest = LatestAnswer(spec)
         self._features = spec.inputs.bind(histories)
         self.inputs = {channel.name: histories[channel.name] for channel in spec.inputs.channels}
         self._events = {c.name for c in spec.inputs.channels if c.kind is ChannelKind.EVENT}

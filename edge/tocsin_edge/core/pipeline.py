@@ -14,6 +14,7 @@ from tocsin_edge.core import Predict
 from tocsin_edge.core.annunciator import Annunciator
 from tocsin_edge.core.doubts import Doubts
 from tocsin_edge.core.intake import Taken
+from tocsin_edge.core.learning import Experiences
 from tocsin_edge.core.messages import AlarmDetails, AlarmEvent
 from tocsin_edge.core.model_stage import ModelStage, Query, RetiredMonitor
 from tocsin_edge.core.monitors import FaultMonitor, Monitor, RuleMonitor, SensorMonitor
@@ -37,6 +38,7 @@ class Pipeline:
         self.faults: dict[str, str | None] = {MODEL_FAULT: None}
         self._fault_delays = {MODEL_FAULT: 0.0, **(faults or {})}
         self._predict: Predict | None = None
+        self.experiences = Experiences()
         self._arrange(None)
 
     @property
@@ -71,6 +73,7 @@ class Pipeline:
         policy, histories, doubts = self.policy, self.histories, self.doubts
         self.recent.set_model(spec)
         self.model = ModelStage(spec, policy, histories, doubts) if spec else None
+        self.experiences.hand_to(self.model.latest.learner if self.model else None)
         self._rules: list[Monitor] = [
             RuleMonitor(rule, histories[rule.channel], self.recent.windows.get(rule.name), doubts)
             for rule in policy.alarm

@@ -65,6 +65,7 @@ class SavedState:
             "senders": processor.dump_senders(now),
             "meanings": {name: self._meaning(name) for name in processor.pipeline.histories},
             "heard": self.heard(),
+            "experiences": processor.pipeline.experiences.dump(),
         }
         alarms = {"alarms": processor.pipeline.dump_alarms(now), "failures": failures}
         return {ALARMS: head | alarms, HISTORY: head | history}
@@ -75,6 +76,8 @@ class SavedState:
         if history := state.get(HISTORY):
             with _salvaging(HISTORY):
                 self._restore_history(history, self._time_of(history))
+            with _salvaging("experience of the river"):
+                self._processor.pipeline.experiences.load(history.get("experiences", {}))
         if alarms := state.get(ALARMS):
             with _salvaging(ALARMS):
                 self.failures = {file: dict(found) for file, found in alarms["failures"].items()}

@@ -138,6 +138,7 @@ def _model(model: LoadedModel | None, pipeline: Pipeline, now: float) -> ModelSt
         warm_up_s=round(spec.inputs.warm_up_left(pipeline.histories, now), 3),
         probabilities=dict(zip(spec.classes, probabilities, strict=True)),
         forecast=pipeline.model.latest.outlook(),
+        learned_s=learner.seconds if (learner := pipeline.model.latest.learner) else None,
     )
 
 

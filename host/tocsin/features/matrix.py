@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tocsin.records.timeline import Timeline
+from tocsin.features.faults import SCENARIOS, Sensor
+from tocsin.records.timeline import Timeline, default_hold
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_firmware.floats import Array
@@ -27,6 +28,7 @@ class Degradation:
 
     most_dropped: float = 0.0  # each spell loses a share of its readings from none to this
     miscalibrated: float = 0.0  # the share of spells in which a level reads too high or too low
+    stuck: float = 0.0  # the share of the time for which each sensor is frozen
     pauses: bool = False  # whether the first channel often falls silent for a few readings
     noise: float = 0.0  # the most that is added to a level in a spell, as a share of its range
 
@@ -63,12 +65,14 @@ def subsample(chosen: Array, limit: int) -> Array:
     return places[:: max(-(-len(places) // limit), 1)]
 
 
-def coarsened(inputs: FeatureSet, timeline: Timeline, wanted: Array) -> tuple[Timeline, Array]:
-    """Return the record as slower sensors would have sent it, and its `wanted` moments. It stands
-    in for a fast record where faults are simulated, which would otherwise take minutes."""
+def coarsened(
+    inputs: FeatureSet, timeline: Timeline, wanted: Array
+) -> tuple[FeatureSet, Timeline, Array]:
+    """Return the features, record and `wanted` moments as they would be with slower sensors. They
+    stand in for a fast record where faults are simulated, which would otherwise take minutes."""
     every = len(wanted) // (_READINGS_A_ROW * max(int(wanted.sum()), 1))
     if every < 2:
-        return timeline, wanted
+        return inputs, timeline, wanted
     since = np.arange(len(wanted)) - np.maximum.accumulate(np.arange(len(wanted)) * wanted)
     ends = np.flatnonzero(since % every == 0)
     starts, channels = np.append(0, ends[:-1] + 1), {}
@@ -79,7 +83,10 @@ def coarsened(inputs: FeatureSet, timeline: Timeline, wanted: Array) -> tuple[Ti
         if channel.kind is ChannelKind.INCREMENT:
             found = np.add.reduceat(np.nan_to_num(values), starts)
         channels[channel.name] = np.where(last < 0, np.nan, found)
-    return replace(timeline, times=timeline.times[ends], channels=channels), wanted[ends]
+    least_hold = default_hold(timeline.times[ends], np.ones(len(ends)))
+    slower = tuple(replace(c, hold=c.hold and max(c.hold, least_hold)) for c in inputs.channels)
+    coarse = replace(timeline, times=timeline.times[ends], channels=channels)
+    return replace(inputs, channels=slower), coarse, wanted[ends]
 
 
 def degraded_copies(
@@ -117,6 +124,9 @@ def _degraded(
         if degradation.miscalibrated and channel.kind is ChannelKind.LEVEL:
             wrong = random.random(spells) < degradation.miscalibrated
             values *= np.where(wrong, random.normal(1.0, _GAIN_ERROR, spells), 1.0)[spell]
+        if degradation.stuck:
+            sensor = Sensor(channel.name, channel.kind, timeline.times, values)
+            values = SCENARIOS["stuck"].fault(sensor, degradation.stuck, random)
         if degradation.noise and channel.kind is ChannelKind.LEVEL and np.isfinite(values).any():
             most = degradation.noise * np.ptp(np.nanquantile(values, [0.001, 0.99]))
             values += random.normal(size=count) * (most * random.random(spells) ** 2)[spell]

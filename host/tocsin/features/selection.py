@@ -24,6 +24,12 @@ def present_features(channels: tuple[Channel, ...], step: float) -> FeatureSet:
         for channel in channels
         if channel.kind is ChannelKind.INCREMENT
     ]
+    # A change of exactly nothing gives away a sensor that has stuck.
+    features += [
+        Feature(channel.name, Op.CHANGE, step)
+        for channel in channels
+        if channel.kind is ChannelKind.LEVEL
+    ]
     return FeatureSet(step, channels, tuple(features))
 
 

@@ -102,7 +102,11 @@ def summarise(run: Run) -> str:
         if metrics.bytes:
             lines.append(f"Compiled, it takes {metrics.bytes / 1000:,.0f} kB.")
     if run.left_out:
-        lines.append("Left out: " + "; ".join(f"{n} ({why})" for n, why in run.left_out.items()))
+        names_for: dict[str, list[str]] = {}
+        for name, why in run.left_out.items():
+            names_for.setdefault(why, []).append(name)
+        groups = (f"{', '.join(names)} ({why})" for why, names in names_for.items())
+        lines.append("Left out: " + "; ".join(groups))
     return "\n".join(lines)
 
 

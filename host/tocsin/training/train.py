@@ -20,6 +20,7 @@ from tocsin.training.classify.task import train_classifier
 from tocsin.training.forecast.rebudget import within_budget
 from tocsin.training.forecast.task import train_forecast
 from tocsin.training.job import Trained, TrainingJob
+from tocsin.training.memory import check_memory
 from tocsin.training.request import Request
 from tocsin.training.tabular.task import train_paper_tabular, train_tabular
 from tocsin_edge.base.errors import TocsinError, suggest
@@ -81,6 +82,8 @@ def start_job(request: Request, folder: Path, progress: Progress) -> TrainingJob
         reading = replace(reading, event=[*reading.event, request.rain_forecast])
     if name not in RECIPES:
         raise TocsinError(f"the recipe {name!r} is unknown; {suggest(name, RECIPES)}")
+    if request.warn:
+        check_memory(request.files)
     progress("Reading the record", 0.0)
     table, tasks = read_table(request.files, reading), list(RECIPES[name])
     untimed = reading.id or request.table_options or tasks == [Task.TABULAR]

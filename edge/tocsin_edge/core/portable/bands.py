@@ -16,7 +16,7 @@ from tocsin_edge.core.portable.features import Scale
 
 _LOG_ODDS_AT_P90 = math.log(9)
 _LEAST_SPREAD = 0.01  # of a usual change
-_TREES_SHARE = 0.4  # in the peak
+_TREES_SHARE = 1 / 3  # in the peak
 
 
 @dataclass(frozen=True)

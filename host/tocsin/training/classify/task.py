@@ -29,6 +29,7 @@ from tocsin_firmware.floats import Array
 
 # Kept to separate copies: mixed in one, each blurs what the other teaches.
 _DROPOUTS, _MISCALIBRATION = Degradation(most_dropped=0.8), Degradation(miscalibrated=0.8)
+_STUCK = Degradation(most_dropped=0.6, stuck=0.2)
 _MAX_COPIES, _ENOUGH_ROWS = 5, 50_000  # with dropouts
 _HAZARD_WEIGHT = 2.5  # of a hazard's row in which a reading is lost: err toward sounding
 
@@ -43,7 +44,7 @@ def train_classifier(job: TrainingJob) -> Trained:
     times, normal = data.times, data.normal_class(request.normal)
     dropouts = [_DROPOUTS] * min(max(_ENOUGH_ROWS // len(times), 1), _MAX_COPIES)
     degraded = degraded_copies(
-        features, timeline, data.moments, [*dropouts, _MISCALIBRATION], request.seed
+        features, timeline, data.moments, [*dropouts, _MISCALIBRATION, _STUCK], request.seed
     )
     copies = np.stack([data.source.complete(rows) for rows in (data.measured, *degraded)])
     ages = copies[..., [feature.op is Op.AGE for feature in features.features]]

@@ -4,7 +4,7 @@ scikit-learn's networks have no pinball loss, and PyTorch is only an extra, so i
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -45,6 +45,11 @@ class QuantileNetwork:
     def picked(self, rows: Array) -> Array:
         picks = np.asarray(rows)[:, self.sources].astype(np.float64)
         return np.asarray(np.where(np.isnan(picks), self.fills, picks).clip(self.lows, self.highs))
+
+    def giving(self, outputs: slice) -> "QuantileNetwork":
+        """Return the network with only these of its outputs."""
+        *hidden, (weights, biases) = self.layers
+        return replace(self, layers=(*hidden, (weights[:, outputs], biases[outputs])))
 
     def predict(self, rows: Array) -> Array:
         values = self.picked(rows)
@@ -92,7 +97,7 @@ def fit_network(
         random,
     )
     first = first * gain[:, None]
-    return QuantileNetwork(**vars(picker) | {"layers": ((first, bias - mean @ first), *rest)})
+    return replace(picker, layers=((first, bias - mean @ first), *rest))
 
 
 def _picker(usual: Array, columns: Sequence[int]) -> QuantileNetwork:

@@ -22,13 +22,7 @@ from tocsin_firmware.floats import Array
 
 _SHARES_AHEAD = (1, 2 / 3, 1 / 2, 1 / 3, 1 / 6, 3 / 2)  # of the warning time; the first wins a tie
 _SHARES_OF_RANGE = (0.1, 0.2, 0.4, 0.7, 1.2, 2.0)  # that a rare fall of rain adds
-_SHARES_UPSTREAM = (
-    0.25,
-    0.5,
-    1.0,
-    2.0,
-    8.0,
-)  # that a rare level adds; the last is that gauge alone
+_SHARES_UPSTREAM = (0.5, 1.0, 2.0, 4.0)  # that a gauge's range adds; the last is near it alone
 _RARE = 0.998
 
 
@@ -44,10 +38,20 @@ def _rain_gains(_: Feature, __: Forecast, column: Array, reach: float) -> list[f
     return [share * reach / rare for share in _SHARES_OF_RANGE]
 
 
-def _upstream_gains(_: Feature, forecast: Forecast, column: Array, reach: float) -> list[float]:
-    sign = forecast.condition.sign
-    rare = float(np.quantile(sign * column, 0.99)) or 1.0
-    return [share * reach / abs(rare) for share in _SHARES_UPSTREAM]
+def _upstream_gains(feature: Feature, _: Forecast, column: Array, reach: float) -> list[float]:
+    if feature.op is Op.CHANGE:
+        rare = float(np.quantile(np.abs(column), _RARE)) or 1.0
+        return [share * reach / rare for share in _SHARES_OF_RANGE[:4]]
+    return [share * reach / (abs(float(np.median(column))) or 1.0) for share in _SHARES_UPSTREAM]
+
+
+def _level_upstream(column: Array, forecast: Forecast, floods: Floods) -> float:
+    """Return the level of another gauge that is passed twice as often as the limit is. Counted from
+    there, every gain gives a sum near the limit before a flood, so one threshold suits them all."""
+    known, share = column[~np.isnan(column)], np.clip(2 * floods.flooded.mean(), 0.002, 0.25)
+    if not len(known):
+        return 0.0
+    return float(f"{np.quantile(known, 1 - share if forecast.condition.sign > 0 else share):.6g}")
 
 
 def _is_upstream(feature: Feature, forecast: Forecast) -> bool:
@@ -97,9 +101,8 @@ def fit_rule(
     def candidates() -> Iterator[tuple[float, Projection]]:
         for kind in (RULES[name] for name in names):
             for at in (at for at, f in enumerate(features) if kind.reads(f, forecast)):
-                known, base = rows[~np.isnan(rows[:, at]), at], 0.0
-                if features[at].op is Op.VALUE and len(known):
-                    base = float(f"{np.median(known):.6g}")
+                is_level = features[at].op is Op.VALUE
+                base = _level_upstream(rows[:, at], forecast, floods) if is_level else 0.0
                 column = np.nan_to_num(rows[:, at] - base)
                 for gain in kind.gains(features[at], forecast, column, reach):
                     gain = float(f"{gain:.3g}")

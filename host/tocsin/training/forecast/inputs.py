@@ -1,10 +1,10 @@
 """Readies a record to forecast from: which columns of a wide one to keep, and shifts of datum."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import median_filter  # type: ignore[import-untyped]
 
 from tocsin.features.screening import screened
 from tocsin.records.table import Table
@@ -13,12 +13,13 @@ from tocsin.training.columns import choose_columns, describe_channels
 from tocsin.training.job import MIN_ROWS, TrainingJob
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import format_time
+from tocsin_edge.base.units import unit_from_name
+from tocsin_edge.core.channel_names import Motion, kind_from_name, motion_from_name
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.spec import Forecast
 from tocsin_firmware.floats import Array
 
-MAX_CHANNELS = 12
-_GAUGE = re.compile(r"level|stage|flow|discharge|depth|height|water|(^|[\W_])[qh]($|[\W_])", re.I)
+MAX_CHANNELS, _PLACES_FOR_RAIN = 12, 4
 _DAY = 86400.0
 _LEAST_SHIFT = 0.15  # of the range from the 5th percentile to the 99th
 _SHIFT_TOLERANCE = 0.3  # of the jump
@@ -30,7 +31,7 @@ _READINGS_NEAR = 5
 
 def is_gauge(name: str) -> bool:
     """Return whether the name is that of a river's level or flow."""
-    return bool(_GAUGE.search(name))
+    return motion_from_name(name, unit_from_name(name)) in (Motion.STAGE, Motion.FLOW)
 
 
 def read_inputs(
@@ -46,7 +47,11 @@ def read_inputs(
     if len(columns) > MAX_CHANNELS and not request.use:
         job.progress("Choosing columns", 0.0)
         others, room = columns[len(required) :], MAX_CHANNELS - len(required)
-        kept = leading_columns(table, job.time_columns, [watched, *others], room, forecast.within)
+        ranked = leading_columns(table, job.time_columns, [watched, *others], forecast.within)
+        # Rain comes first, since it tells of a flood sooner than any gauge, however weakly.
+        summed = {*map(table.column, [*request.reading.increment, *request.reading.counter])}
+        rain = [n for n in ranked if n in summed or kind_from_name(n) is ChannelKind.INCREMENT]
+        kept = list(dict.fromkeys([*rain[:_PLACES_FOR_RAIN], *ranked]))[:room]
         why = f"{room} others say more of the coming change; choose with --use"
         left_out |= {name: why for name in others if name not in kept}
         columns = [name for name in columns if name not in left_out]
@@ -69,10 +74,10 @@ def read_inputs(
 
 
 def leading_columns(
-    table: Table, time_columns: list[str], columns: Sequence[str], count: int, within: float
+    table: Table, time_columns: list[str], columns: Sequence[str], within: float
 ) -> list[str]:
-    """Return the `count` columns, of those after the first, whose recent mean or change correlates
-    best with the first one's coming change. One column at a time is in memory."""
+    """Return the columns after the first, in order of how well their recent mean or change
+    correlates with the first one's coming change."""
     times = read_times(table, time_columns)[0]
     timed = ~np.isnan(times)
     slots = np.unique(times[timed] // (within / 2), return_inverse=True)[1]
@@ -97,7 +102,7 @@ def leading_columns(
         forms = (values, np.diff(values, prepend=np.nan))
         return max(abs(float(standardised(form) @ coming)) for form in forms)
 
-    return sorted(columns[1:], key=lead, reverse=True)[:count]
+    return sorted(columns[1:], key=lead, reverse=True)
 
 
 @dataclass(frozen=True)
@@ -135,6 +140,7 @@ def datum_shifts(times: Array, values: Array) -> list[DatumShift]:
 
 def _best_shift(times: Array, values: Array) -> DatumShift | None:
     days, firsts = np.unique(times // _DAY, return_index=True)
+    values = median_filter(values, _READINGS_NEAR)  # error codes and spikes are still in it
     daily, jumps = values[firsts], np.diff(values)
     least = _LEAST_SHIFT * float(np.ptp(np.quantile(values, [0.05, 0.99])))
     large = np.flatnonzero(np.abs(jumps) > least)

@@ -1,8 +1,8 @@
 """The default forecaster: percentiles of the coming level, from networks and boosted trees.
 
-One network serves when the watched gauge reports, and the trees give it a second opinion of the
-peak. Another serves when that gauge is lost, and a third when rain is forecast. Each learns alone,
-so the two special cases cost the usual one nothing.
+While the watched gauge reports, one network gives the times ahead and another the peak, of which
+the trees give a second opinion. A third network serves when that gauge is lost, and a fourth when
+rain is forecast. Each learns alone, so the two special cases cost the usual one nothing.
 """
 
 from collections.abc import Sequence
@@ -20,8 +20,10 @@ from tocsin.training.estimators.quantile_network import (
     SideBySide,
     fit_network,
 )
+from tocsin.training.forecast.inputs import is_gauge
 from tocsin_edge.core.portable.bands import Bands, compress
-from tocsin_edge.core.portable.features import FeatureSet, Op
+from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.portable.features import Feature, FeatureSet, Op
 from tocsin_firmware.floats import Array
 
 LOWEST_HEIGHT = 0.05  # of the way from the record's low to the limit
@@ -30,8 +32,11 @@ _SHARES_AHEAD = (1 / 6, 1 / 2, 1)  # of the warning time
 _WEIGHT_DAMAGED = 0.15
 _WEIGHT_OF_PEAK = 2.0
 _FULL = Schedule(hidden=(48, 32), steps=1200, weight_decay=1.2)
+# For the peak, which decides the alarm: a smoother network raises fewer false ones.
+_SMOOTH = Schedule(hidden=(48, 32), steps=1000, weight_decay=2.4)
 _BLIND = Schedule(hidden=(24, 16), steps=500, weight_decay=1.2)
 _ROWS_FOR_ALL_STEPS = 10_000
+_LIKE_A_GAUGE, _LIKE_A_GAUGE_UNNAMED = 0.3, 0.7  # correlation with the watched channel
 _MIN_ROWS = 40  # for a network of a special case
 
 
@@ -118,19 +123,40 @@ def fit_levels(
         if (feature.channel, feature.op) != (watched, Op.CHANGE) and at != rain_ahead
     ]
     every, one_set = np.ones(len(features), bool), len(LEVELS) * len(units)
-    members = [fit(usual, changes, every, _FULL)]
+    peak = one_set - len(LEVELS)
+    members = [
+        fit(usual, changes, every, _FULL).giving(slice(peak)),
+        fit(usual, changes, every, _SMOOTH).giving(slice(peak, None)),
+    ]
+    width = one_set
     bands = Bands(scale, aheads, units, (USUAL_WIDENING,) * len(aheads), width=0)
-    if others := [at for at in usual if inputs.features[at].channel != watched]:
+    if _has_another_gauge(examples):
+        others = [at for at in usual if inputs.features[at].channel != watched]
         start = float(np.average(examples.roots, weights=examples.weights))
-        bands = replace(bands, blind=one_set * len(members), blind_root=start)
+        bands = replace(bands, blind=width, blind_root=start)
         members.append(fit(others, examples.changes(start), every, _BLIND))
+        width += one_set
     if rain_ahead is not None and (told := ~np.isnan(features[:, rain_ahead])).sum() >= _MIN_ROWS:
-        bands = replace(bands, informed=one_set * len(members), rain_ahead=rain_ahead)
+        bands = replace(bands, informed=width, rain_ahead=rain_ahead)
         members.append(fit([*usual, rain_ahead], changes, told, _FULL))
-    last = one_set * len(members)
+        width += one_set
     least = 0.0 if np.nanmin(examples.measured[:, 0]) >= 0 else None
-    bands = replace(bands, trees=last, width=last + 1, least=least)
+    bands = replace(bands, trees=width, width=width + 1, least=least)
     return SideBySide(features.shape[1], [*members, trees]), bands
+
+
+def _has_another_gauge(examples: Examples) -> bool:
+    """Return whether another channel says how high the river is. Rain alone does not, and an alarm
+    that it raised would sound for as long as the watched gauge stayed lost."""
+    inputs, watched = examples.inputs, examples.measured[:, 0]
+    for name in (each.name for each in inputs.channels[1:] if each.kind is ChannelKind.LEVEL):
+        values = examples.measured[:, inputs.features.index(Feature(name, Op.VALUE))]
+        known = ~np.isnan(values)
+        if known.sum() >= _MIN_ROWS and values[known].std() * watched[known].std() > 0:
+            likeness = abs(np.corrcoef(values[known], watched[known])[0, 1])
+            if likeness >= (_LIKE_A_GAUGE if is_gauge(name) else _LIKE_A_GAUGE_UNNAMED):
+                return True
+    return False
 
 
 def widening_needed(bands: Bands, measured: Array, outputs: Array, outcomes: Array) -> Array:

@@ -61,7 +61,7 @@ def is_rain_gauge(channel: Channel) -> bool:
     return is_summed and is_depth and not _EVAPORATION.search(channel.name)
 
 
-def millimetres_in(channel: Channel) -> float:
+def rain_unit_mm(channel: Channel) -> float:
     """Return a rain gauge's unit in millimetres. With no unit stated, it is taken to be that."""
     unit = canonical(channel.unit or unit_from_name(channel.name) or "mm")
     if unit not in _MILLIMETRES:
@@ -148,7 +148,7 @@ class Starter:
                 # The site's feature is `offset + unit * the pooled feature`.
                 offset, unit = (low, span) if pick.op is Op.VALUE else (0.0, 1.0)
                 if pick.is_rain:
-                    unit = 1 / millimetres_in(channel)
+                    unit = 1 / rain_unit_mm(channel)
                 sources.append(places[channel.name, pick.op, pick.window, pick.lag])
                 bounds.append([offset + unit * each for each in (pick.fill, pick.low, pick.high)])
                 weights.append(row / unit / len(channels))

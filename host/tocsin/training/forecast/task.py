@@ -114,8 +114,8 @@ def train_forecast(job: TrainingJob) -> Trained:
         fitted = replace(learner, max_leaves=budget.leaves).fit(best, learner.usable)
 
     ours, rule = selection.held_out(selection.allowed), selection.held_out(selection.rules)
-    coarse, wanted = coarsened(learner.inputs, timeline, selection.wanted)
-    source, progress = gateway_source(learner.inputs, coarse), job.stage(0.78, 0.93)
+    inputs, coarse, wanted = coarsened(learner.inputs, timeline, selection.wanted)
+    source, progress = gateway_source(inputs, coarse), job.stage(0.78, 0.93)
     evaluation = evaluate_forecast(
         source, wanted, copies[0], ours, rule, _STRESS, progress, request.false_alarms
     )
@@ -187,7 +187,7 @@ def _select(
     is_apart = np.diff(timeline.times, prepend=-np.inf) > 0.75 * features.step
     wanted = (np.diff(steps, prepend=-1) > 0) | is_apart  # one row a step is enough
     faults = _FOR_BANDS if asked[0] in WITH_BANDS else _DROPOUTS
-    degraded = degraded_copies(features, *coarsened(features, timeline, wanted), [faults], seed)
+    degraded = degraded_copies(*coarsened(features, timeline, wanted), [faults], seed)
     copies = np.stack([measure(features, timeline, wanted), *degraded])
     times, values = timeline.times[wanted], copies[0, :, 0]
     peaks = peaks_ahead(forecast, features.channels[0].kind, timeline, times, values)

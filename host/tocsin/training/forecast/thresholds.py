@@ -22,7 +22,7 @@ COMING = "1"
 MISS_COSTS = {"advisory": 10.0, "warning": 2.0, "emergency": 0.2}
 # For a forecast whose probabilities need no tuning. Each is near what its cost implies, but an
 # alarm has several readings at which to pass it, so the warning's is a little higher.
-_STANDARD = {"advisory": 0.1, "warning": 0.37, "emergency": 0.83}
+_STANDARD = {"advisory": 0.1, "warning": 0.39, "emergency": 0.83}
 _SMOOTHING = np.array([1, 2, 3, 2, 1]) / 9
 _OFF_DELAYS = (1.5, 0.5, 1.0, 2.0)  # as multiples of the warning time, the usual one first
 _ON_DELAYS = (1 / 12, 1 / 6)

@@ -98,7 +98,7 @@ def _scaled_record(file: Path, columns: Sequence[str], reading: ReadOptions) -> 
             raise TocsinError(f"{watched} hardly changes; leave this file out")
         gauges = [Channel(n, ChannelKind.INCREMENT, 0.0, unit=table.unit(n)) for n in rains]
         depths = np.array(
-            [timeline.channels[g.name] * starter_model.millimetres_in(g) for g in gauges]
+            [timeline.channels[g.name] * starter_model.rain_unit_mm(g) for g in gauges]
         )
     reporting = np.isfinite(depths).sum(axis=0)
     rain = np.where(reporting, np.nansum(depths, axis=0) / np.maximum(reporting, 1), np.nan)
