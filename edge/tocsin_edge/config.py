@@ -5,8 +5,9 @@ import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from tocsin_edge.base.clocks import Clock, ReadingsClock, SystemClock
 from tocsin_edge.base.errors import TocsinError, located, repeated, suggest
@@ -22,6 +23,9 @@ from tocsin_edge.sensors.base import Sensor
 from tocsin_edge.sensors.registry import PROTOCOLS
 from tocsin_edge.sensors.transports.base import SerialPort
 from tocsin_edge.wording.settings import MessageSettings
+
+if TYPE_CHECKING:
+    from tocsin_edge.sharing.peer import Peer
 
 _NO_WORDING = MessageSettings()
 MAX_CONFIG_BYTES = 1 << 20
@@ -118,7 +122,35 @@ class Config(Policy):
         return [*filter(None, (sensor.serial_port for sensor in self.sensor)), *modems]
 
     def routing(self, spec: ModelSpec | None) -> Routing:
-        return Routing(self, self.output, spec)
+        sent = [name for peer in self.peers for name in peer.send_alarms]
+        return Routing(self, self.output, spec, sent)
+
+    @property
+    def peers(self) -> list["Peer"]:
+        return [peer for sensor in self.sensor for peer in sensor.peers]
+
+    @cached_property
+    def peer_fields(self) -> frozenset[str]:
+        return frozenset(peer.local_name(name) for peer in self.peers for name in peer.receive)
+
+    def needed(self, spec: ModelSpec | None) -> list[str]:
+        sent = [name for peer in self.peers for name in peer.send]
+        return list(dict.fromkeys([*super().needed(spec), *sent]))
+
+    def station_of(self, name: str) -> str | None:
+        field = self.root_field(name) or name
+        for peer in self.peers:
+            if field in map(peer.local_name, peer.receive):
+                return peer.name
+        for sensor in self.sensor:
+            for device in getattr(sensor, "devices", {}).values():
+                if field.startswith(f"{sensor.prefix}{device}_"):
+                    return str(device)
+        return None
+
+    def keeps_pace(self, name: str) -> bool:
+        """A peer sends quickly in a flood and slowly after it."""
+        return super().keeps_pace(name) and self.root_field(name) not in self.peer_fields
 
     def declared_fields(self) -> list[str]:
         return [name for sensor in self.sensor for name in sensor.channels() or ()]
@@ -156,8 +188,9 @@ class Config(Policy):
     def _needer(self, name: str, spec: ModelSpec | None) -> str:
         if spec and any(channel.name == name for channel in spec.inputs.channels):
             return "the model"
-        rules = (f"the rule {rule.name!r}" for rule in self.alarm if rule.channel == name)
-        return next(rules, f"channel.{name}")
+        rules = (f"the rule {rule.name!r}" for rule in self.channel_rules if rule.channel == name)
+        peers = (f"the peer {peer.name!r}" for peer in self.peers if name in peer.send)
+        return next(rules, next(peers, f"channel.{name}"))
 
     def mistakes(self) -> Iterator[str]:
         yield from super().mistakes()
@@ -177,9 +210,26 @@ class Config(Policy):
             yield f"two sensors are called {name!r}; give each a name"
         for pin in repeated(str(o.pin) for o in self.output if hasattr(o, "pin")):
             yield f"two outputs have the same pin, {pin}; one can follow several alarms"
+        yield from self._peer_mistakes()
         used = {self.root_field(name) for name in self.needed(None)}
         for field in used.intersection(repeated(self.declared_fields())):
             yield f"two sensors send {field!r}, and their values would mix; give one a prefix"
+
+    def _peer_mistakes(self) -> Iterator[str]:
+        peers = {peer.name: peer for peer in self.peers}
+        for name in repeated(peer.name for peer in self.peers):
+            yield f"two peers are called {name!r}; one [[sensor.peer]] can both send and receive"
+        if self.gateway.name in peers:
+            yield f"a peer is called {self.gateway.name!r}, as this gateway is; name the other end"
+        if not self.fleet and any(getattr(each, "over_fleet", False) for each in self.sensor):
+            yield 'port = "fleet" needs the [fleet] that `tocsin fleet add` writes'
+        for part in (each for each in self.followed_alarms if each.peer):
+            rule, peer = f"the rule {part.name!r}", peers.get(part.peer)
+            if peer is None:
+                remedy = suggest(part.peer, peers) if peers else "add a [[sensor.peer]]"
+                yield f"{rule} follows {part.peer!r}, which is no peer; {remedy}"
+            elif part.alarm not in peer.receive_alarms:
+                yield f"{rule} follows {part.subject}; add it to that peer's receive_alarms"
 
 
 def read_config(path: Path) -> tuple[Config | None, list[str]]:

@@ -162,26 +162,32 @@ def on_qemu(board, image, data, lines, seconds=600, options=()):
     return b"".join(found)
 
 
+def build_sketch(folder, sketch):
+    """Returns the Uno's program, built as the Arduino IDE builds it."""
+    (build := folder / "build").mkdir()
+    output_of(
+        [
+            needs.program("arduino-builder"),
+            *(
+                "-hardware",
+                "/usr/share/arduino/hardware",
+                "-hardware",
+                "/usr/share/arduino-builder",
+            ),
+            *("-tools", "/usr/bin", "-libraries", folder, "-build-path", build),
+            *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
+            *("-fqbn", "arduino:avr:uno", folder / sketch),
+        ]
+    )
+    return build / f"{Path(sketch).name}.elf"
+
+
 class Uno:
-    """The example sketch, built as the Arduino IDE builds it."""
+    """The example sketch."""
 
     def __init__(self, folder):
-        (build := folder / "build").mkdir()
-        output_of(
-            [
-                needs.program("arduino-builder"),
-                *(
-                    "-hardware",
-                    "/usr/share/arduino/hardware",
-                    "-hardware",
-                    "/usr/share/arduino-builder",
-                ),
-                *("-tools", "/usr/bin", "-libraries", folder, "-build-path", build),
-                *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
-                *("-fqbn", "arduino:avr:uno", folder / "TocsinNode/examples/Node/Node.ino"),
-            ]
-        )
-        self.elf, self._simulator = build / "Node.ino.elf", folder / "uno"
+        self.elf = build_sketch(folder, "TocsinNode/examples/Node/Node.ino")
+        self._simulator = folder / "uno"
         text, data, bss = map(int, output_of(["avr-size", self.elf]).splitlines()[1].split()[:3])
         self.flash, self.ram = text + data, data + bss
         needs.program("simavr")

@@ -76,7 +76,11 @@ def main(config: Path = Path("gateway.toml")) -> None:
 
     add(commands.rollback)
     add(commands.boot)("--boot", type=Path, metavar="DIR", help="default: /boot/firmware")
-    add(commands.replay)("record", type=Path, metavar="FILE.csv")
+
+    takes = add(commands.replay)
+    takes("record", type=Path, metavar="FILE.csv")
+    takes("--warn", metavar='"COL >= N"', help="score each alarm as a warning of this")
+    takes("--within", metavar="6h", help="how far ahead it should warn")
 
     takes = add(commands.grade)
     takes("survey", type=Path, metavar="SURVEY.csv")

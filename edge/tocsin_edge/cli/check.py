@@ -47,6 +47,14 @@ def check(path: Path) -> CheckResult:
     _outputs(config, spec, core, found)
     found.notes += filter(None, map(_port_trouble, config.serial_ports()))
     found.notes += (note for sensor in config.sensor for note in sensor.cautions())
+    followed = {(part.peer, part.alarm) for part in config.followed_alarms}
+    found.mistakes += (
+        f'{name} at {peer.name} sounds nothing; add an [[alarm]] with peer = "{peer.name}" and '
+        f'alarm = "{name}"'
+        for peer in config.peers
+        for name in peer.receive_alarms
+        if (peer.name, name) not in followed
+    )
     if not config.gateway.trusted_keys:
         found.notes.append("trusted_keys is empty, so no model can be installed")
     return found
@@ -92,12 +100,17 @@ def _outputs(
     config: Config, spec: ModelSpec | None, core: GatewayState, found: CheckResult
 ) -> None:
     routing = config.routing(spec)
-    if not routing.hazards:
+    is_gauge = any(peer.send for peer in config.peers)
+    if not routing.hazards and not is_gauge:
         found.mistakes.append("nothing can sound: add an [[alarm]], or install a model")
-    if not config.output:
+    if not config.output and not is_gauge:
         found.notes.append(NO_OUTPUT)
     found.mistakes += routing.unheard_hazards()
     idle = list(routing.idle_outputs())
+    if config.gateway.trusted_keys:  # a model may yet bring them
+        idle += routing.absent_alarms()
+    else:
+        found.mistakes += routing.absent_alarms()
     names = [m.id.name for m in core.pipeline.monitors if m.id.source is Source.FAULT]
     for output in config.output:
         for pattern in filter(names_faults, output.alarms):

@@ -216,11 +216,26 @@ def boot(args: Namespace) -> None:
 
 
 def replay(args: Namespace) -> None:
-    """print the alarm changes that a CSV record would cause"""
+    """print the alarm changes that a CSV record would cause, or score the alarms"""
+    if args.warn is not None or args.within is not None:
+        _score(args)
+        return
     from tocsin_edge.cli.replay import replay as alarm_changes
 
     for change in alarm_changes(args.record, _config(args)):
         print(json.dumps(change))
+
+
+def _score(args: Namespace) -> None:
+    from tocsin_edge.cli.replay_scores import score_alarms, score_table
+    from tocsin_edge.core.conditions import parse_condition
+
+    if args.warn is None or args.within is None:
+        raise TocsinError('give both --warn and --within, like --warn "level_m >= 3" --within 6h')
+    condition, within = parse_condition(args.warn), duration_option("--within", args.within)
+    scores = score_alarms(args.record, _config(args), condition, within)
+    facts = {"warn": str(condition), "within_s": within, "alarms": [vars(s) for s in scores]}
+    _report(args, facts, score_table(scores, condition, within))
 
 
 def grade(args: Namespace) -> None:

@@ -2,7 +2,7 @@
 
 import csv
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from tocsin_edge.base.readings import TIME_FIELD, to_report
 from tocsin_edge.base.times import parse_recorded_time
 from tocsin_edge.bundles.installed import load_installed
 from tocsin_edge.config import ClockSource, Config
+from tocsin_edge.core.pipeline import Pipeline
+from tocsin_edge.core.portable.alarms import Demand
 from tocsin_edge.runtime.state import GatewayState
 from tocsin_edge.sensors.base import Counts
 
@@ -22,7 +24,13 @@ log = logging.getLogger(__name__)
 _MOSTLY = 0.75  # of the rows: if so many are late, the file is upside down
 
 
-def replay(path: Path, config: Config) -> Iterator[dict[str, Any]]:
+def replay(
+    path: Path,
+    config: Config,
+    also: Sequence[str] = (),
+    after_row: Callable[[float, Pipeline], object] | None = None,
+) -> Iterator[dict[str, Any]]:
+    """Yield each alarm change. `also` are channels to read that no alarm watches."""
     model, fault = load_installed(config)
     if fault:
         raise TocsinError(fault)
@@ -32,10 +40,14 @@ def replay(path: Path, config: Config) -> Iterator[dict[str, Any]]:
         log.warning("no model is installed in %s; replaying rules only", config.gateway.state_dir)
     inputs = [channel.name for channel in model.manifest.spec.inputs.channels] if model else []
     with located(path), PlainCsv.open(path, [TIME_FIELD, *inputs]) as table:
-        config, columns = _for_record(config, table, [*inputs, *(r.channel for r in config.alarm)])
+        watched = [*inputs, *(rule.channel for rule in config.channel_rules), *also]
+        config, columns = _for_record(config, table, watched)
         changes: list[dict[str, Any]] = []
         clock, counts = ReadingsClock(), Counts()
         core = GatewayState(config, clock, lambda message, _: changes.append(message.to_json()))
+        for part in (each for each in config.followed_alarms if each.peer):
+            log.warning("a record holds no peer's alarm, so %s is taken as clear", part.subject)
+            core.pipeline.peer_alarms[part.peer, part.alarm] = Demand.OFF
         if model:
             core.set_model(model.manifest.spec, model.predictor())
         late_rows = number = 0
@@ -54,6 +66,8 @@ def replay(path: Path, config: Config) -> Iterator[dict[str, Any]]:
             except TocsinError as error:
                 raise csv.Error(error) from None
             core.new_rows()
+            if after_row:
+                after_row(time, core.pipeline)
             while changes:  # the same record always gives the same lines
                 yield {key: value for key, value in changes.pop(0).items() if key != "id"}
         if clock.last is None:
@@ -76,4 +90,5 @@ def _for_record(config: Config, table: PlainCsv, watched: list[str]) -> tuple[Co
         channels[name] = settings
         (watched if source != name and config.parent(name) else columns).append(source)
     site = replace(config.gateway, clock=ClockSource.READINGS)
-    return replace(config, gateway=site, channel=channels), list(dict.fromkeys(columns))
+    # With no sensors, nothing is owed to a peer and no peer is missed.
+    return replace(config, gateway=site, channel=channels, sensor=()), list(dict.fromkeys(columns))

@@ -49,8 +49,9 @@ def sample_hazards(config: Config, spec: ModelSpec | None) -> list[SampleHazard]
     modelled = {alarm.name: alarm for alarm in spec.alarms} if spec else {}
     for hazard in config.routing(spec).hazards:
         on = off = AlarmDetails()
-        if hazard.source is Source.RULE and rules[hazard.name].channel:
-            on, off = maker.of_rule(rules[hazard.name])
+        if hazard.source is Source.RULE and hazard.name in rules:
+            if limits := [leaf for leaf in rules[hazard.name].leaves() if leaf.channel]:
+                on, off = maker.of_rule(limits[0])
         elif spec and hazard.name in modelled:
             on, off = maker.of_model(spec, modelled[hazard.name])
         alarm = AlarmId(hazard.source, hazard.name)

@@ -63,7 +63,8 @@ def _alarms(status: Status) -> Lines:
     for alarm in status.alarms:
         marks = ["fault"] if alarm.source is Source.FAULT else [alarm.severity, alarm.source]
         marks += [mark for mark in ("acknowledged", "shelved") if getattr(alarm, mark)]
-        reason = f": {alarm.reason}" if alarm.reason else ""
+        why = alarm.reason or alarm.conditions
+        reason = f": {why}" if why else ""
         yield "Alarm", f"{alarm.alarm} is RAISED ({', '.join(marks)}){reason}"
     if not status.alarms:
         yield "Alarms", "none raised"

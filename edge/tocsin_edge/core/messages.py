@@ -24,6 +24,7 @@ class AlarmDetails:
 
     channel: str | None = None  # that a sensor fault is about
     reason: str | None = None
+    conditions: str | None = None  # the parts of a rule that are met, or missing
     probability: float | None = None
     limit: float | None = None  # of the first of `readings`, or of `total` or `rise`
     forecast: Outlook | None = None  # how high and when, from a model that says

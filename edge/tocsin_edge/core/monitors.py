@@ -31,6 +31,8 @@ _OFF, _ON, _UNKNOWN, _SOUND = Demand.OFF, Demand.ON, Demand.UNKNOWN, Evidence.SO
 class Monitor:
     """One alarm and its cause. Each kind of cause has a subclass."""
 
+    follows_alarms = False
+
     def __init__(self, id: AlarmId, alarm: Annunciator, severity: Severity) -> None:
         self.id, self.alarm, self.severity = id, alarm, severity
         self.cause = AlarmDetails()  # its explanation when it was raised

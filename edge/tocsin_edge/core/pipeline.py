@@ -19,10 +19,10 @@ from tocsin_edge.core.messages import AlarmDetails, AlarmEvent
 from tocsin_edge.core.model_stage import ModelStage, Query, RetiredMonitor
 from tocsin_edge.core.monitors import FaultMonitor, Monitor, RuleMonitor, SensorMonitor
 from tocsin_edge.core.policy import Policy
-from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
+from tocsin_edge.core.portable.alarms import AlarmId, Change, Demand, Severity, Source
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.recent import JUST_AFTER_S, RecentReadings
-from tocsin_edge.core.rules import ACK_FOR_S
+from tocsin_edge.core.rules import ACK_FOR_S, Rule
 
 MODEL_FAULT = "model-fault"
 
@@ -36,6 +36,7 @@ class Pipeline:
         self.model: ModelStage | None = None
         self.monitors: list[Monitor] = []
         self.faults: dict[str, str | None] = {MODEL_FAULT: None}
+        self.peer_alarms: dict[tuple[str, str], Demand] = {}  # by the peer's name and its own
         self._fault_delays = {MODEL_FAULT: 0.0, **(faults or {})}
         self._predict: Predict | None = None
         self.experiences = Experiences()
@@ -74,10 +75,10 @@ class Pipeline:
         self.recent.set_model(spec)
         self.model = ModelStage(spec, policy, histories, doubts) if spec else None
         self.experiences.hand_to(self.model.latest.learner if self.model else None)
-        self._rules: list[Monitor] = [
-            RuleMonitor(rule, histories[rule.channel], self.recent.windows.get(rule.name), doubts)
-            for rule in policy.alarm
+        self._rules = [
+            self._limit(rule) if rule.channel else self._compound(rule) for rule in policy.alarm
         ]
+        self._followers = [monitor for monitor in self._rules if monitor.follows_alarms]
         self._rules_of: dict[str, list[Monitor]] = {}
         for monitor in self._rules:
             for history in monitor.watched:
@@ -93,6 +94,30 @@ class Pipeline:
             if old := before.pop(monitor.id, None):
                 monitor.take_over(old)
         return self._orphans(before.values())
+
+    def _limit(self, rule: Rule) -> RuleMonitor:
+        window = self.recent.windows.get(rule.name)
+        return RuleMonitor(rule, self.histories[rule.channel], window, self.doubts)
+
+    def _compound(self, rule: Rule) -> Monitor:
+        from tocsin_edge.core.compound_rules import CompoundMonitor
+
+        return CompoundMonitor(rule, self._limit, self.standing, self.doubts)
+
+    def standing(self, name: str, peer: str = "") -> Demand:
+        """Whether an alarm is raised, clear or blind. Acknowledging or shelving changes none."""
+        if peer:
+            return self.peer_alarms.get((peer, name), Demand.UNKNOWN)
+        alarms = [monitor.alarm for monitor in self.monitors if monitor.id.name == name]
+        if any(alarm.sounding for alarm in alarms):
+            return Demand.ON
+        if alarms and all(alarm.demand is not Demand.UNKNOWN for alarm in alarms):
+            return Demand.OFF
+        return Demand.UNKNOWN
+
+    def judge_followers(self, now: float) -> list[AlarmEvent]:
+        """Judge the rules that rest on other alarms."""
+        return _judge(self._followers, now)
 
     def step(self, now: float, readings: Iterable[tuple[str, float]] = ()) -> list[AlarmEvent]:
         """Believe the readings made at `now`, and judge every alarm. Time never goes back."""
@@ -138,11 +163,13 @@ class Pipeline:
             self.doubts.end_step()
         if everything or self.faults != self._faults_judged:
             events += self.judge_own_faults(now)
+        elif self._followers:
+            events += self.judge_followers(now)
         return events
 
     def judge_own_faults(self, now: float) -> list[AlarmEvent]:
         self._faults_judged = dict(self.faults)
-        return _judge([*self._retired, *self._faults], now)
+        return _judge([*self._retired, *self._faults, *self._followers], now)
 
     def due_times(self, now: float) -> Iterator[float]:
         """Each time at which an alarm could change, if no reading came."""

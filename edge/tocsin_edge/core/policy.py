@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from tocsin_edge.base.errors import repeated, suggest
@@ -44,6 +45,24 @@ class Policy:
     alarm: tuple[Rule, ...] = ()
     model_alarm: dict[str, AlarmOverride] = field(default_factory=dict)
 
+    @cached_property
+    def channel_rules(self) -> list[Rule]:
+        """Each limit on a channel: the plain rules, and the parts of the others."""
+        return [leaf for rule in self.alarm for leaf in rule.leaves() if leaf.channel]
+
+    @property
+    def followed_alarms(self) -> list[Rule]:
+        """Each part that is another alarm, here or at a peer."""
+        return [leaf for rule in self.alarm for leaf in rule.leaves() if leaf.alarm]
+
+    def station_of(self, name: str) -> str | None:
+        """Where a channel is measured, if that is known to be somewhere else."""
+        return None
+
+    def keeps_pace(self, name: str) -> bool:
+        """Whether a channel that slows down has something wrong with it."""
+        return self.settings(name).hold is None
+
     def settings(self, name: str) -> ChannelSettings:
         return self.channel.get(name, _UNSET)
 
@@ -66,11 +85,13 @@ class Policy:
     def needed(self, spec: ModelSpec | None) -> list[str]:
         """The channels whose silence is a fault."""
         inputs = [channel.name for channel in spec.inputs.channels] if spec else []
-        return list(dict.fromkeys([*inputs, *self.channel, *(r.channel for r in self.alarm)]))
+        return list(
+            dict.fromkeys([*inputs, *self.channel, *(r.channel for r in self.channel_rules)])
+        )
 
     def limits(self, name: str, forecast: Forecast | None) -> Limits:
         """Those that the rules and the model put on a channel's own value, and on its rise."""
-        rules = [rule for rule in self.alarm if rule.channel == name]
+        rules = [rule for rule in self.channel_rules if rule.channel == name]
         above = [rule.above for rule in rules if rule.above is not None and not rule.within]
         below = [rule.below for rule in rules if rule.below is not None and not rule.within]
         if forecast and forecast.condition.channel == name:
@@ -108,7 +129,15 @@ class Policy:
                     yield f"channel.{name} needs {wanted}, and its source is in {unit}; add a scale"
         for name in repeated(rule.name for rule in self.alarm):
             yield f"two alarms are named {name!r}; rename one"
-        for rule in self.alarm:
+        for at, rule in enumerate(self.alarm):
+            if not rule.name:
+                yield f"missing key 'name' in alarm #{at + 1}; add it"
+            later = {each.name for each in self.alarm[at:]}
+            for name in {
+                leaf.alarm for leaf in rule.leaves() if leaf.alarm and not leaf.peer
+            } & later:
+                yield f"the rule {rule.name!r} follows {name!r}, which must come before it"
+        for rule in self.channel_rules:
             yield from self._rule_mistakes(rule, self.resolve(rule.channel).kind)
 
     def _rule_mistakes(self, rule: Rule, kind: ChannelKind) -> Iterator[str]:

@@ -38,6 +38,7 @@ class Processor:
         self.announce: Callable[[float, Sequence[AlarmEvent]], object] = _ignore
         self.record: Callable[[Taken], object] = _ignore
         self.ask_model: Callable[[Query], object] = self._score  # a gateway answers later instead
+        self.listeners: list[Callable[[Taken], object]] = []  # get each step's believed readings
         self.now = -inf  # of the last step
         self._due = -inf  # nothing can happen by itself before this
         self._shortest_wait = min(self.pipeline.shortest_wait(), wait_for_next(0.0))
@@ -143,6 +144,8 @@ class Processor:
             self.ask_model(model.observe(now, taken))
         if events := pipeline.apply_faults(now, taken, everything):
             self.announce(now, events)
+        for listener in self.listeners:
+            listener(taken)
         while corrections:
             self.record(corrections.pop())
         if taken.time + self._shortest_wait < self._due:

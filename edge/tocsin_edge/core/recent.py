@@ -26,9 +26,11 @@ class RecentReadings:
     def __init__(self, policy: Policy, doubts: Doubts) -> None:
         self._policy, self._doubts = policy, doubts
         self.histories: dict[str, History] = {}
-        self.windows = {r.name: Window(r.within, not r.rise) for r in policy.alarm if r.within}
+        self.windows = {
+            r.name: Window(r.within, not r.rise) for r in policy.channel_rules if r.within
+        }
         self._windows_of: dict[str, list[Window]] = {}
-        for rule in (rule for rule in policy.alarm if rule.within):
+        for rule in (rule for rule in policy.channel_rules if rule.within):
             self._windows_of.setdefault(rule.channel, []).append(self.windows[rule.name])
         self._paces: dict[str, Pace] = {}  # of the channels whose silence is a fault
         self._overdue: set[str] = set()
@@ -98,7 +100,7 @@ class RecentReadings:
 
     def _overdue_at(self, name: str, pace: Pace) -> float:
         history = self.histories[name]
-        if self._policy.settings(name).hold is not None or pace.patience >= history.channel.hold:
+        if not self._policy.keeps_pace(name) or pace.patience >= history.channel.hold:
             return inf
         return history.last_time + pace.patience + JUST_AFTER_S
 

@@ -6,6 +6,7 @@
     tocsin/from/NAME/heartbeat   retained  the heartbeat
     tocsin/from/NAME/status      retained  the same, for a host of 0.1.0 or the rights that it wrote
     tocsin/from/NAME/records               the next records after a cursor
+    tocsin/peer/FROM/TO                    a frame from one gateway to another
 
 Everything can be lost or sent twice, since whoever lacks something asks again. The broker is not
 trusted with models, which are signed, nor with records, which stay in the gateway's store.
@@ -31,6 +32,10 @@ def to(name: str, what: str) -> str:
 
 def of(name: str, what: str) -> str:
     return f"tocsin/from/{name}/{what}"
+
+
+def between(sender: str, receiver: str) -> str:
+    return f"tocsin/peer/{sender}/{receiver}"
 
 
 @dataclass(frozen=True)

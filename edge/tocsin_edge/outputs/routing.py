@@ -26,21 +26,36 @@ class Hazard:
 class Routing:
     """Which outputs follow which hazards, under one config and one model."""
 
-    def __init__(self, policy: Policy, outputs: Sequence[Output], spec: ModelSpec | None) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        outputs: Sequence[Output],
+        spec: ModelSpec | None,
+        sent: Sequence[str] = (),
+    ) -> None:
+        """`sent` are the alarms that go to a peer."""
         self._outputs = outputs
+        self._passed_on = {*sent, *(part.alarm for part in policy.followed_alarms if not part.peer)}
         self.hazards = [Hazard(rule.name, Source.RULE, rule.severity) for rule in policy.alarm]
         for alarm in spec.alarms if spec else ():
             severity = policy.override(alarm.name).severity or Severity(alarm.severity)
             self.hazards.append(Hazard(alarm.name, Source.MODEL, severity))
 
     def gaps(self) -> list[str]:
-        return [*self.idle_outputs(), *self.unheard_hazards()]
+        return [*self.idle_outputs(), *self.unheard_hazards(), *self.absent_alarms()]
 
     def unheard_hazards(self) -> Iterator[str]:
         heard = {hazard for output in self._outputs for hazard in self._followed_by(output)}
         for hazard in self.hazards:
-            if self._outputs and hazard not in heard:
+            if self._outputs and hazard not in heard and hazard.name not in self._passed_on:
                 yield f"the alarm {hazard.name!r} drives no output; have an [[output]] follow it"
+
+    def absent_alarms(self) -> Iterator[str]:
+        names = [hazard.name for hazard in self.hazards]
+        for name in sorted(self._passed_on.difference(names)):
+            if not names_faults(name):
+                remedy = suggest(name, names) if names else "add an [[alarm]] or a model"
+                yield f"a rule or a peer follows {name!r}, which is no alarm; {remedy}"
 
     def idle_outputs(self) -> Iterator[str]:
         """An output that names only faults is meant to follow no hazard."""

@@ -93,7 +93,7 @@ class SavedState:
     def _restore_history(self, saved: dict[str, Any], then: float | None) -> None:
         self._heard_before = list(map(str, saved["heard"]))
         same = {name for name, was in saved["meanings"].items() if was == self._meaning(name)}
-        rules = {rule.name for rule in self._config.alarm if rule.channel in same}
+        rules = {rule.name for rule in self._config.channel_rules if rule.channel in same}
         # 0.1.0 kept its counters alone, each with the time of its last total.
         screens = {n: state | {"heard": at} for n, (at, state) in saved.get("counters", {}).items()}
         screens = {n: {k: v for k, v in s.items() if v is not None} for n, s in screens.items()}

@@ -1,12 +1,15 @@
 """All of a gateway's sources together: their faults, and what they keep across a restart."""
 
 import logging
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tocsin_edge.runtime.state import GatewayState
 from tocsin_edge.sensors.base import Sensor
 from tocsin_edge.sensors.source import Deliver, new_source
 from tocsin_edge.store.restore import HISTORY, State
+
+if TYPE_CHECKING:
+    from tocsin_edge.runtime.peers import PeerSource
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +25,18 @@ class Sources:
 
             self._shared = SharedFields(state)
             deliver = self._shared.take
-        self.all = [new_source(sensor, deliver, state.clock) for sensor in state.config.sensor]
+        self._peers: dict[str, PeerSource] = {}
+        if state.config.peers:
+            from tocsin_edge.runtime import peers
+
+            deliver = peers.without_fields(state.config.peer_fields, deliver)
+            self._peers = {
+                s.label: peers.PeerSource(s, state) for s in state.config.sensor if s.peers
+            }
+        self.all = [
+            self._peers.get(sensor.label) or new_source(sensor, deliver, state.clock)
+            for sensor in state.config.sensor
+        ]
         self._saved = self._memories()
 
     def tick(self) -> dict[str, str | None]:
@@ -41,6 +55,8 @@ class Sources:
         saved: dict[str, Any] = {"memories": self._memories()}
         if self._shared:
             saved["shared"] = self._shared.dump()
+        if self._peers:
+            saved["peers"] = {n: at for s in self._peers.values() for n, at in s.saved.items()}
         state[HISTORY][_KEY] = saved
 
     def restore(self, state: State) -> None:
@@ -50,6 +66,8 @@ class Sources:
             for source in self.all:
                 memory = saved.get("memories", {}).get(_identity(source.sensor), {})
                 source.memory.update({str(k): list(map(str, v)) for k, v in memory.items()})
+            for link in self._peers.values():
+                link.restore(saved.get("peers", {}))
             if self._shared and "shared" in saved:
                 self._shared.restore(saved["shared"])
         except (KeyError, ValueError, TypeError, AttributeError) as error:

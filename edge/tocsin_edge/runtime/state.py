@@ -39,6 +39,7 @@ class GatewayState:
         faults = {STORAGE_FAULT: 0.0}
         if config.has_several_senders:
             faults[FIELD_FAULT] = 0.0
+        faults |= {peer.fault: 0.0 for peer in config.peers if peer.receives}
         if not self._simulated:
             faults |= {f"port-fault:{s.label}": _PORT_FAULT_AFTER_S for s in config.sensor}
             faults |= {f"output-fault:{output.label}": 0.0 for output in config.output}
@@ -107,6 +108,7 @@ class GatewayState:
     def answered(self, query: Query, events: Sequence[AlarmEvent]) -> None:
         if events:
             self._announce_at(query.now, events)
+            self._announce_at(query.now, self.pipeline.judge_followers(self.processor.now))
         if self.on_answer and self.pipeline.model:
             self.on_answer(query, self.pipeline.model.active())
 

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from typing import ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from tocsin_edge.base.errors import describe, repeated
 from tocsin_edge.base.readings import Fields, Report, to_report
 from tocsin_edge.base.schema import Duration
 from tocsin_edge.sensors.transports.base import LOCAL, SIGNAL_FIELDS, Connection, Origin
+
+if TYPE_CHECKING:
+    from tocsin_edge.sharing.peer import Peer
 
 MAX_DEVICES = 1024  # that one sensor keeps anything about
 
@@ -59,6 +62,11 @@ class Sensor(Connection):
     def has_senders(self) -> bool:
         """Whether its transport can bring the messages of several devices."""
         return bool(self.modem) or self.serial_port is None
+
+    @property
+    def peers(self) -> tuple["Peer", ...]:
+        """The other gateways that it leads to."""
+        return ()
 
     def fields(self) -> Iterable[str] | None:
         """Those that one device can send, without any prefix. None if only listening can tell."""

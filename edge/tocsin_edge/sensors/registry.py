@@ -19,6 +19,7 @@ PROTOCOLS = LazyTable[type[Sensor]](
         "jsn-sr04t": "ultrasonic:JsnSr04tSensor",
         "ttn": "uplinks.things_stack:ThingsStackSensor",
         "chirpstack": "uplinks.chirpstack:ChirpStackSensor",
+        "tocsin": "peers:PeerSensor",
         "meshtastic": "uplinks.meshtastic:MeshtasticSensor",
     },
 )

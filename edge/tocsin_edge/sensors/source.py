@@ -14,7 +14,7 @@ from tocsin_edge.base.readings import Report, to_report
 from tocsin_edge.sensors.base import BusSensor, Counts, Decoder, Memory, MessageSensor, Sensor, Wire
 from tocsin_edge.sensors.retained import with_ages
 from tocsin_edge.sensors.silence import Silence
-from tocsin_edge.sensors.transports.base import LOCAL, Link, Origin
+from tocsin_edge.sensors.transports.base import LOCAL, Link, Origin, StreamInbox
 from tocsin_edge.sensors.transports.devices import PORT_ERRORS
 from tocsin_edge.status import SensorStatus
 
@@ -58,7 +58,7 @@ class ReadingSource:
         while not stop.is_set():
             started = time.monotonic()
             try:
-                with closing(sensor.transport(sensor, self)) as link:
+                with closing(self._open()) as link:
                     self.problem, self.opened = None, self.opened + 1
                     self._complain_at = self.counts.bad_lines + 1
                     log.info("listening on %s", sensor.port)
@@ -79,6 +79,9 @@ class ReadingSource:
     def status(self) -> SensorStatus:
         name, port, problem = self.sensor.label, str(self.sensor.port), self.problem
         return SensorStatus(name, port, not problem, problem, self.opened, **vars(self.counts))
+
+    def _open(self) -> Link:
+        return self.sensor.transport(self.sensor, self)
 
     def _use(self, link: Link, stop: threading.Event) -> None:
         """Read an open link, until it is time to stop or to reopen it."""
@@ -114,7 +117,7 @@ class ReadingSource:
             return None
         return counts.last_problem
 
-    def stream(self, origin: Origin = LOCAL, mid_line: bool = False) -> "_Stream":
+    def stream(self, origin: Origin = LOCAL, mid_line: bool = False) -> StreamInbox:
         decoder = self._new_decoder()
         decoder.restart(mid_line)
         return _Stream(decoder, origin, self.hand_over)

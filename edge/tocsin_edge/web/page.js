@@ -65,6 +65,7 @@ function explanation(alarm) {
   const readings = Object.entries(alarm.readings || {}).slice(0, 4);
   return [
     alarm.reason,
+    alarm.conditions,
     "rise" in alarm && `risen by ${number(alarm.rise)}`,
     "total" in alarm && `${number(alarm.total)} in all`,
     alarm.probability != null && `probability ${Math.round(100 * alarm.probability)}%`,

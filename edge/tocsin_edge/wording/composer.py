@@ -116,6 +116,8 @@ class Composer:
             if template.hazard and _names(template, name):
                 return template.hazard
         channel, last = _watched(message)
+        if last is None and (rule := self._rule(message)):  # it follows another alarm
+            name, channel = f"{name} {rule.alarm}", rule.alarm
         measured = quantity(channel, last.unit if last else None)
         return hazard_kind(name, measured, self._on_low_values(message))
 
@@ -168,7 +170,13 @@ class Composer:
         return phrases.first(f"after_{hazard}") if news is News.CLEARED else ""
 
     def _rule(self, message: AlarmMessage) -> Rule | None:
-        return self._rules.get(message.alarm.name) if message.alarm.source is Source.RULE else None
+        """The rule, or the part of it, that the message's figures are about."""
+        details, (channel, _) = message.details, _watched(message)
+        rule = self._rules.get(message.alarm.name) if message.alarm.source is Source.RULE else None
+        leaves = list(rule.leaves()) if rule else []
+        leaves = [leaf for leaf in leaves if leaf.channel == channel] or leaves
+        shown = (leaf for leaf in leaves if details.limit in leaf.limits())
+        return next(shown, leaves[0] if leaves else None)
 
     def _on_low_values(self, message: AlarmMessage) -> bool:
         if rule := self._rule(message):
@@ -191,8 +199,9 @@ class Composer:
             key, shown = "detail_rise", details.rise
         elif raised and details.total is details.rise is None and details.probability in (None, 1):
             key = "detail" if details.limit is None else "detail_limit"
+        label, station = _label(channel, unit, phrases), self._policy.station_of(channel)
         fields = {
-            "channel": _label(channel, unit, phrases),
+            "channel": f"{label} ({station})" if station else label,
             "value": phrases.amount(shown, unit),
             "limit": phrases.amount(details.limit, unit),
         }

@@ -23,13 +23,13 @@ _MIN_TOKEN, _MAX_TOKEN = 35, 250  # the first holds a time with microseconds and
 _LOADERS = [jinja2.PackageLoader(str(__package__), folder) for folder in ("templates", "boards")]
 
 
-def render(template: str, **values: Any) -> bytes:
+def render(template: str, *more: jinja2.BaseLoader, **values: Any) -> bytes:
     maths = {
         "log_2": log(2),
         "log_terms": [2 / (2 * k + 1) for k in range(10)],
         "exp_terms": [1 / factorial(k) for k in range(13)],
     }
-    found = text.environment(*_LOADERS).get_template(template)
+    found = text.environment(*more, *_LOADERS).get_template(template)
     return found.render(real=real, reals=reals, **maths, **values).encode()
 
 
@@ -56,8 +56,8 @@ class Library:
             spec=plan.spec,
             inference=self.inference,
             channels=channels,
-            channel_names=_identifiers((c.name for c in channels), "CHANNEL_"),
-            alarm_names=_identifiers(alarm.name for alarm in plan.alarms),
+            channel_names=identifiers((c.name for c in channels), "CHANNEL_"),
+            alarm_names=identifiers(alarm.name for alarm in plan.alarms),
             status_names=[f"{{{first}:", *(f",{name}:" for name in fields)],
             flag_bits=8 if max(len(channels), len(plan.alarms)) <= 8 else 32,
             increment_flags=_flags(increments),
@@ -89,7 +89,7 @@ def _flags(each: Iterable[bool]) -> int:
     return sum(is_set << at for at, is_set in enumerate(each))
 
 
-def _identifiers(names: Iterable[str], prefix: str = "") -> list[str]:
+def identifiers(names: Iterable[str], prefix: str = "") -> list[str]:
     found: list[str] = []
     for name in names:
         identifier = prefix + re.sub(r"[^A-Z0-9]", "_", name.upper())

@@ -91,12 +91,12 @@ def translated(plan: Plan) -> dict[str, Any]:
         "enums": [[*map(enum_name, kind)] for kind in (State, Demand, Change, Evidence, Verdict)],
         "records": records,
         "functions": translator.functions,
-        "beginnings": [line for record in records for line in _beginning(record, cells)],
+        "beginnings": [line for record in records for line in beginning(record, cells)],
         "cells": cells,
     }
 
 
-def _beginning(record: Record, cells: list[Cells]) -> list[str]:
+def beginning(record: Record, cells: list[Cells]) -> list[str]:
     """Statements that give each struct its object's state. Lists get their room in `cells`."""
     lines, every = [], []
     for name, kind in record.fields.items():

@@ -2,7 +2,7 @@
 
 import typer
 
-from tocsin.cli import build, fleet, keys, records, simulation, starter, training
+from tocsin.cli import build, fleet, keys, links, records, simulation, starter, training
 from tocsin.cli.options import StrictCommand
 from tocsin_edge.base.errors import exit_on_error
 
@@ -23,6 +23,12 @@ fleet_app = typer.Typer(
 for command in fleet.FLEET_COMMANDS:
     fleet_app.command(cls=StrictCommand)(command)
 app.add_typer(fleet_app, name="fleet")
+link_app = typer.Typer(
+    help="Join an upstream gauge to a gateway.", no_args_is_help=True, rich_markup_mode=None
+)
+for command in links.COMMANDS:
+    link_app.command(cls=StrictCommand)(command)
+app.add_typer(link_app, name="link")
 
 
 def main() -> None:

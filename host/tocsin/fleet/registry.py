@@ -173,6 +173,8 @@ class Fleet:
             rights += [f"topic read {topics.to(name, '#')}"]
             sent = (*topics.HEARTBEAT_LIVES_S, "records")
             rights += [f"topic write {topics.of(name, what)}" for what in sent]
+            rights += [f"topic write {topics.between(name, '+')}"]
+            rights += [f"topic read {topics.between('+', name)}"]
         write_atomically(
             self.broker_config.with_name("rights"), "\n".join([*rights, ""]).encode(), 0o600
         )

@@ -9,6 +9,7 @@ import tomlkit
 
 from tocsin.provision.deb import File
 from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.sensors.protocols.peers import FLEET_PORT
 
 STATE, STICKS = "/var/lib/tocsin", "/run/tocsin-sticks"
 _CONFIG = "gateway.toml"
@@ -29,8 +30,11 @@ def site_files(config: Path) -> dict[str, File]:
     for device in (*document.get("sensor", ()), *document.get("output", ())):
         for key in {"ca_file", "cert_file", "key_file"} & set(device):
             device[key] = carried.add(device[key])
+        for peer in device.get("peer", ()):
+            peer["key"] = carried.add(peer["key"])
         port = device.get("port", "/")
-        if not port.startswith(("/", "usb:")) and "://" not in port:
+        is_broker = port == FLEET_PORT and "peer" in device
+        if not port.startswith(("/", "usb:")) and "://" not in port and not is_broker:
             raise TocsinError(
                 f"the port {str(device['port'])!r} will not be on a gateway; use one in /dev"
             )

@@ -88,7 +88,7 @@ class Station:
         if protocol not in PROTOCOLS:
             raise TocsinError(f"--protocol {protocol!r} is unknown; {suggest(protocol, PROTOCOLS)}")
         progress(f"Waiting for a gateway to open {self.port}", 0.0)
-        self._await_reader()
+        self.await_reader()
         start, lines = time.monotonic(), PROTOCOLS[protocol](record)
         for done, (now, line) in enumerate(zip(record.times.tolist(), lines, strict=True)):
             if speed:
@@ -100,7 +100,7 @@ class Station:
     def send(self, data: bytes) -> None:
         while data:
             if self._events() & select.POLLHUP:
-                self._await_reader()
+                self.await_reader()
             try:
                 data = data[os.write(self._master, data) :]
             except BlockingIOError:
@@ -124,7 +124,7 @@ class Station:
         poller.register(self._master, select.POLLOUT)
         return next((events for _, events in poller.poll(0)), 0)
 
-    def _await_reader(self) -> None:
+    def await_reader(self) -> None:
         while self._events() & select.POLLHUP:
             self._pause(_POLL_S)
         self._pause(_SETTLE_S)

@@ -1,6 +1,5 @@
 """What `tocsin train` is asked for."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
@@ -12,7 +11,6 @@ from tocsin.records.options import DEFAULTS, ReadOptions
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import LARGEST, NUMBER
 from tocsin_edge.base.times import parse_duration
-from tocsin_edge.core.portable.spec import Condition, Operator
 
 
 @dataclass(frozen=True)
@@ -113,10 +111,3 @@ def _setting(text: str) -> Any:
     if NUMBER.fullmatch(text) and abs(float(text)) <= LARGEST:
         return int(text) if text.lstrip("+-").isdecimal() else float(text)
     return {"none": None, "true": True, "false": False}.get(text.lower(), text)
-
-
-def parse_condition(text: str) -> Condition:
-    found = re.fullmatch(rf"\s*(.+?)\s*([<>]=?)\s*({NUMBER.pattern})\s*", text)
-    if not found or abs(float(found[3])) > LARGEST:
-        raise TocsinError(f'--warn {text!r} is not a condition; write it like "level_m >= 3.2"')
-    return Condition(found[1], Operator(found[2]), float(found[3]))

@@ -153,6 +153,10 @@ class Link:
     def send(self, data: bytes) -> None:
         raise NotImplementedError
 
+    def send_to(self, peer: str, data: bytes) -> None:
+        """A radio has no addresses: every peer hears it."""
+        self.send(data)
+
     def close(self) -> None:
         raise NotImplementedError
 
