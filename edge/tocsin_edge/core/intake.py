@@ -19,11 +19,8 @@ from tocsin_edge.core.quality import Flag, FlatLine, RangeCheck
 
 _DRY_EVERY_S = 60.0
 _FAILURES_TO_FAULT = 3  # in a row
-_BELIEVED, _FAIL, _UNCHECKED = (
-    Verdict.BELIEVED,
-    Flag.FAIL,
-    Flag.NOT_EVALUATED,
-)  # a look-up on an Enum is slow
+# A look-up on an Enum is slow.
+_BELIEVED, _PASS, _FAIL, _UNCHECKED = Verdict.BELIEVED, Flag.PASS, Flag.FAIL, Flag.NOT_EVALUATED
 
 
 class Doubt(NamedTuple):
@@ -117,18 +114,17 @@ class ChannelInput:
             if self.channel.counter:
                 value, flag = self._checked(value)
                 verdict = verdict if flag is not Flag.FAIL else Verdict.IMPOSSIBLE
-        if verdict is not Verdict.IMPOSSIBLE:
+        if self.derived and verdict not in (Verdict.IMPOSSIBLE, Verdict.BASELINE):
             for each in self.derived:  # each doubts for itself, by its own limits
                 each.take(value, None, taken)
         is_stuck = False
         if verdict is _BELIEVED:
             taken.readings.append((name, value))
             self._failures = 0
-            if (
-                self._flat_line
-                and (flat := self._flat_line.judge(now, value, self._intake.rain_mm)) != 1
-            ):
-                flag, is_stuck = flat, flat is Flag.FAIL
+            if self._flat_line:
+                flat = self._flat_line.judge(now, value, self._intake.rain_mm)
+                if flat is not _PASS:
+                    flag, is_stuck = flat, flat is _FAIL
             elif self._mm:
                 self._intake.add_rain(name, value * self._mm)
         if verdict is not _BELIEVED or is_stuck or self.doubt.unconfirmed or self.doubt.trouble:
@@ -195,6 +191,8 @@ class ChannelInput:
                 trouble = self._wrong_unit or f"it sends impossible values, such as {self.raw:g}"
         elif verdict is Verdict.BASELINE:
             flag = Flag.MISSING
+            if value > 0:
+                self._intake.in_outages.append((name, value))
         elif is_stuck:
             trouble = "its value has stopped changing"
         self.doubt = Doubt(name, unconfirmed, trouble)
@@ -240,6 +238,7 @@ class Intake:
         self.policy = policy
         self.inputs: dict[str, ChannelInput] = {}
         self.corrections: list[Taken] = []  # to what is stored; their taker empties this list
+        self.in_outages: list[tuple[str, float]] = []  # what counters gathered unheard; likewise
         self.rain_mm = 0.0  # at the gauge that has caught the most, since the gateway started
         self.now = -inf  # when the report in hand arrived
         self._caught: dict[str, float] = {}

@@ -137,6 +137,8 @@ class Processor:
         pipeline, corrections = self.pipeline, self.intake.corrections
         self.now, self._is_fresh = now, False
         self.record(taken)
+        while self.intake.in_outages:
+            pipeline.recent.spread(*self.intake.in_outages.pop(), taken.time)
         if events := pipeline.apply_rules(now, taken, everything):
             self.announce(now, events)
         model = pipeline.model

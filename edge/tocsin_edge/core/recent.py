@@ -19,6 +19,7 @@ MAX_CHANNELS = 256  # beyond those that the model and the config name
 MAX_NAME = 64
 JUST_AFTER_S = 0.001
 _EVENT_IS_NEWS_S = 600.0  # an earthquake that is reported this late still sounds
+_OUTAGE_PARTS = 120
 _HOLD_IN_GAPS = 1.5  # at the least, or a slow sensor would be missing before every reading
 
 
@@ -69,6 +70,13 @@ class RecentReadings:
             if name in windows:
                 for window in windows[name]:
                     window.add(time, value)
+
+    def spread(self, name: str, amount: float, until: float) -> None:
+        """Add to the rules' sums what fell at unknown times since the channel's last reading."""
+        since = self.histories[name].last_time
+        for window in self._windows_of.get(name, ()) if since > -inf else ():
+            for part in range(1, _OUTAGE_PARTS + 1):
+                window.add(since + (until - since) * part / _OUTAGE_PARTS, amount / _OUTAGE_PARTS)
 
     def _withdraw(self, name: str, taken: Taken) -> None:
         history = self.histories[name]

@@ -152,8 +152,6 @@ class ModelSupervisor:
             log.warning("that engine is a fallback: %s", model.fallback_reason)
         for conflict in self._config.conflicts(model.manifest.spec):
             log.warning("ignored: %s", conflict)
-        for gap in self._config.routing(model.manifest.spec).gaps():
-            log.error("%s", gap)
         return True
 
     def _check_model(self) -> None:

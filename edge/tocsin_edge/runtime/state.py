@@ -24,6 +24,7 @@ from tocsin_edge.sensors.base import Counts
 from tocsin_edge.store.restore import State
 
 STORAGE_FAULT, FIELD_FAULT = "storage-fault", "field-fault"
+ROUTING_FAULT = "routing-fault"
 _PORT_FAULT_AFTER_S = 60.0
 _MAX_QUERIES = 4096
 
@@ -37,6 +38,8 @@ class GatewayState:
         self.lock = threading.Lock()
         self._simulated = config.gateway.simulated
         faults = {STORAGE_FAULT: 0.0}
+        if config.output and not self._simulated:
+            faults[ROUTING_FAULT] = 0.0
         if config.has_several_senders:
             faults[FIELD_FAULT] = 0.0
         faults |= {peer.fault: 0.0 for peer in config.peers if peer.receives}
@@ -145,6 +148,9 @@ class GatewayState:
         with self.lock:
             if spec != self.pipeline.spec:
                 self.queries.clear()
+            self.pipeline.faults[ROUTING_FAULT] = (
+                "; ".join(self.config.routing(spec).gaps()) or None
+            )
             self.announce(self.processor.set_model(spec, predict, fault))
 
     def restore(self, state: State) -> None:

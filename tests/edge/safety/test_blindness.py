@@ -36,6 +36,16 @@ def test_an_off_delay_does_not_run_out_on_a_dead_sensors_last_word():
     assert site.changes("high") == ["raised"]
 
 
+def test_a_config_that_leaves_a_hazard_with_no_output_is_a_fault():
+    siren = '[[output]]\ntype = "command"\ncommand = "true"\n'
+    for more, changes in (("", []), ('severity = "emergency"\n', ["raised"])):
+        site = Site(GUIDE + siren + more)
+        site.state.set_model(None)
+        site.wait(1)
+        assert site.changes("routing-fault") == changes
+    assert "'high' drives no output" in site.details("routing-fault")[0].reason
+
+
 def test_a_name_that_only_holds_magnitude_is_no_event():
     site = Site('[[alarm]]\nname = "fast"\nchannel = "velocity_magnitude"\nabove = 3\n')
     site.line(velocity_magnitude=1)

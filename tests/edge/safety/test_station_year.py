@@ -83,6 +83,7 @@ def live(levels, rain, limit, states, chance, modem, pin):
     config = PLACE + rule("high", limit, off_delay="10min") + rule("wet", 999, channel="rain_mm")
     config += output("gpio", pin=17, active="high") + phones
     bench, year, last, lines = Bench(config, model=model(limit, "a"), doubt=True), Year(), 1.0, []
+    announced = 0
     clock_error = chance.choice([0, 7200, -20700, 946684800 - bench.clock.wall()])
     for hour, (level, state) in enumerate(zip(levels.tolist(), states, strict=True)):
         away = 0.0
@@ -105,7 +106,9 @@ def live(levels, rain, limit, states, chance, modem, pin):
         lines.append(to_report({"time": stamp, "level_m": sent, "rain_mm": amount}))
         repeats = chance.choices(lines[-12:], k=2) if chance.random() < 0.05 else []
         bench.state.take([lines[-1], *repeats], Counts())
-        bench.run()
+        if bench.state.announced != announced or away:  # else it would only probe the modem
+            bench.run()
+        announced = bench.state.announced
         year.seen.append(level if state == "sound" else np.nan)
         year.siren.append(bool(pin.state))
         year.fault.append(any("sensor-fault:l" in id.name for id in bench.state.pipeline.sounding))

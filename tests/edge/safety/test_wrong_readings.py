@@ -144,6 +144,15 @@ def test_a_counter_that_resets_in_a_storm_still_sounds():
     assert site.play([40, 40, 0, 15, 30, 45], 300, "rain_mm")[-2:] == "11"
 
 
+def test_what_a_counter_gathered_in_an_outage_counts_in_a_long_sum_and_not_in_a_short_one():
+    day = RAIN.replace("wet", "soaked").replace("30", "65").replace("1h", "1d")
+    site = Site("[channel.rain_mm]\ncounter = true\n" + RAIN + day)
+    site.play([10, 12, 14, 16], 600, "rain_mm")
+    site.line(4 * 3600, rain_mm=76)
+    site.line(600, rain_mm=76)
+    assert (site.changes("wet"), site.details("soaked")[0].total) == ([], 66)
+
+
 def test_a_gauge_that_saturates_just_past_its_range_sounds():
     assert Site(GUIDE.replace("12.0", "4.0")).play([1, 1, 1, 4.3, 4.3]) == "00001"
 

@@ -97,6 +97,9 @@ class Counter:
             self._fall(total)
             return Verdict.BASELINE if gap > self._outage else Verdict.BELIEVED
         if self.total != self.total or gap > self._outage:
+            has_risen = total > self.total and self._before_fall != self._before_fall
+            if has_risen and not self._is_too_much(total, gap) and not self._is_at_boot(total):
+                self.value = total - self.total
             self.total, self._before_fall, self._owed = total, nan, 0.0
             return Verdict.BASELINE
         self._wavered = 0
@@ -126,6 +129,9 @@ class Counter:
     def _is_too_much(self, total: float, gap: float) -> bool:
         return total - self.total > most_rain(gap, self._mm)
 
+    def _is_at_boot(self, total: float) -> bool:
+        return self.total == 0 and self.largest == 0 and total * (self._mm or 1.0) > _BOOT_LEAP_MM
+
     def _settle(self, total: float, is_back: bool) -> None:
         before, self._before_leap = self._before_leap, nan
         if before <= total and (is_back or total < (before + self.total) / 2):
@@ -140,8 +146,7 @@ class Counter:
         if rise <= (self.largest if just_fell else self._in_line()):
             self._count(total)
             return Verdict.BELIEVED
-        at_boot = self.total == 0 and self.largest == 0 and rise * (self._mm or 1.0) > _BOOT_LEAP_MM
-        is_rain = not at_boot and not self._is_too_much(total, gap)
+        is_rain = not self._is_at_boot(total) and not self._is_too_much(total, gap)
         if is_rain and (self.value > 0 or gap > SLOW_S):
             return self._assume(total)
         if self.value > 0:

@@ -21,7 +21,7 @@ class Verdict(Enum):
     BELIEVED = "believed"
     UNCONFIRMED = "unconfirmed"  # a leap that is used, but that the next reading may belie
     WAITING = "waiting"  # a leap that is not used unless the next reading confirms it
-    BASELINE = "baseline"  # a sound total, with nothing to measure it from
+    BASELINE = "baseline"  # a sound total, first or after an outage: `value` fell in that
     IMPOSSIBLE = "impossible"  # an error code, or far beyond anything that can happen
     FALL = "fall"  # one that no river makes
 
