@@ -196,8 +196,16 @@ class ModelStage:
             if (age := now - history.last_time) <= history.channel.hold:
                 yield history.last_time + (age // step + 1) * step
 
-    def has_event(self, query: Query) -> bool:
-        return any(name in self._events for name, _ in query.taken.readings)
+    def has_event(self, taken: Taken) -> bool:
+        return bool(self._events) and any(name in self._events for name, _ in taken.readings)
+
+    def is_urgent(self, taken: Taken) -> bool:
+        """Whether the model must see this very moment, though another reading is just behind."""
+        for monitor in self.monitors:
+            condition = monitor.condition
+            if condition and condition.holds(self.inputs[condition.channel].last):
+                return True
+        return bool(taken.doubts) or self.has_event(taken)
 
     def sound_at_once(self, query: Query) -> list[AlarmEvent]:
         """Raise each alarm whose condition is met, since no answer could stop it."""

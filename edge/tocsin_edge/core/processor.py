@@ -42,6 +42,7 @@ class Processor:
         self.now = -inf  # of the last step
         self._due = -inf  # nothing can happen by itself before this
         self._shortest_wait = min(self.pipeline.shortest_wait(), wait_for_next(0.0))
+        self._model_waits = False
         self._is_fresh = True  # every alarm is yet to be judged
 
     def set_model(
@@ -75,10 +76,11 @@ class Processor:
             self.announce(now, events)
         self.timer_set(now)
 
-    def take(self, now: float, report: Report, wall: float | None) -> bool:
+    def take(self, now: float, report: Report, wall: float | None, more: bool = False) -> bool:
         """Take a report that arrived `now`, and say if one of its readings waits to be confirmed.
 
         `wall` is the date by the gateway's clock, or None if reports' own times are the clock.
+        `more` reports came in the same instant, so the model may wait for `end_burst`.
         """
         if self._due < now:
             self._advance(now)
@@ -89,8 +91,13 @@ class Processor:
             taken = taken_in_time
         else:
             return False
-        self._step(now, taken, self._is_fresh or self._due <= now)
+        self._step(now, taken, self._is_fresh or self._due <= now, more)
         return bool(taken.notes) and self.intake.is_in_doubt(taken)
+
+    def end_burst(self) -> None:
+        if self._model_waits and self.pipeline.model:
+            self._model_waits = False
+            self.ask_model(self.pipeline.model.observe(self.now, Taken(self.now, [], [], [])))
 
     def _take_stamped(self, now: float, report: Report, wall: float | None) -> Taken | None:
         sender, stamp = self._sender(report.device), None
@@ -133,7 +140,7 @@ class Processor:
             if self._due < now:
                 self._step(self._due, self.intake.idle(self._due), everything=True)
 
-    def _step(self, now: float, taken: Taken, everything: bool) -> None:
+    def _step(self, now: float, taken: Taken, everything: bool, more: bool = False) -> None:
         pipeline, corrections = self.pipeline, self.intake.corrections
         self.now, self._is_fresh = now, False
         self.record(taken)
@@ -143,7 +150,9 @@ class Processor:
             self.announce(now, events)
         model = pipeline.model
         if model and (everything or not model.inputs.keys().isdisjoint(taken.channels())):
-            self.ask_model(model.observe(now, taken))
+            self._model_waits = more and not everything and not model.is_urgent(taken)
+            if not self._model_waits:
+                self.ask_model(model.observe(now, taken))
         if events := pipeline.apply_faults(now, taken, everything):
             self.announce(now, events)
         for listener in self.listeners:

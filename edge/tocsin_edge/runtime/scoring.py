@@ -61,7 +61,7 @@ class Scorer:
         batch: list[Query] = []
         while waiting and len(batch) < _BATCH:
             query = waiting.popleft()
-            if query.now > stale or not waiting or model.has_event(query):
+            if query.now > stale or not waiting or model.has_event(query.taken):
                 batch.append(query)
         return batch
 

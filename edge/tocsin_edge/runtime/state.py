@@ -64,6 +64,8 @@ class GatewayState:
         """Take readings from any source, on that source's thread. True if one is in doubt, so
         that a sensor which can be asked again should be."""
         in_doubt, clock = False, self.clock
+        # Lines that came in one read are one moment to the model, unless each has to be scored.
+        is_burst = len(reports) > 1 and not self._simulated and not self.on_answer
         for report in reports:
             with self.lock:
                 try:
@@ -75,7 +77,10 @@ class GatewayState:
                 if report.time is not None and not self._simulated:
                     wall = clock.wall()
                     self.saved.date_by(now, report)
-                in_doubt |= self.processor.take(now, report, wall)
+                in_doubt |= self.processor.take(now, report, wall, is_burst)
+        if is_burst:
+            with self.lock:
+                self.processor.end_burst()
         self.wake_scorer()
         return in_doubt
 

@@ -8,13 +8,14 @@ import pytest
 
 from tests.support import needs
 from tests.support.sites import GUIDE, RAIN, RISE, Site, ramp
-from tocsin_edge.base.readings import Report
+from tocsin_edge.base.readings import Report, to_report
 from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import Feature, FeatureSet, Op
 from tocsin_edge.core.portable.spec import Condition, Forecast, ModelAlarm, ModelSpec, Operator
 from tocsin_edge.core.processor import Processor
 from tocsin_edge.core.rules import Rule
+from tocsin_edge.sensors.base import Counts
 
 FAULT = "sensor-fault:level_m"
 BARE = '[[alarm]]\nname = "high"\nchannel = "level_m"\nabove = 3.2\n'
@@ -51,6 +52,14 @@ def test_a_slow_sensors_possible_leap_sounds_and_is_withdrawn_with_its_windows(s
 @pytest.mark.parametrize("wrong", [9999, 65535, -999, 4000, 0])
 def test_a_slow_sensors_impossible_reading_sounds_nothing(wrong):
     assert "1" not in Site("", MODEL).play([60] * 5 + [wrong] + [60] * 5, 3600, FLOW)
+
+
+def test_lines_that_come_at_once_are_scored_at_the_last_and_wherever_the_limit_is_met():
+    scored = []
+    site = Site("", (SPEC, lambda row: scored.append(row[0]) or (0.9, 0.1)))
+    site.play([140], 3600, FLOW)
+    site.state.take([to_report({FLOW: flow}) for flow in (142, 151, 148, 145, 144)], Counts())
+    assert (scored, site.changes("warning")) == ([140, 151, 144], ["raised"])
 
 
 def test_a_withdrawal_releases_a_latch_and_leaves_an_off_delay_running():
