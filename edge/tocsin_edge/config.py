@@ -160,6 +160,11 @@ class Config(Policy):
         return all(sensor.channels() is not None for sensor in self.sensor)
 
     @property
+    def spare_channels(self) -> int:
+        many = any(sensor.has_senders or sensor.names_devices for sensor in self.sensor)
+        return 4096 if many else super().spare_channels
+
+    @property
     def has_several_senders(self) -> bool:
         """Whether two devices could send a field of the same name."""
         return len(self.sensor) > 1 or any(sensor.has_senders for sensor in self.sensor)

@@ -11,7 +11,6 @@ from tocsin_edge.core.portable.alarms import AlarmId, Source
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import Feature, FeatureSet, Op
 from tocsin_edge.core.portable.spec import Condition, Forecast, ModelAlarm, ModelSpec, Operator
-from tocsin_edge.core.recent import MAX_CHANNELS
 from tocsin_edge.core.rules import Rule
 
 SPEC = ModelSpec(
@@ -135,7 +134,7 @@ def test_an_earthquake_sounds_at_once_and_long_enough_to_be_heard():
 def test_garbled_names_cannot_fill_memory_or_crowd_out_a_real_channel():
     found = pipeline(None, alarm=(Rule("high", "level", above=3.0),))
     found.step(0, [(f"junk{number}", 1.0) for number in range(5000)])
-    assert len(found.histories) <= MAX_CHANNELS + 1
+    assert len(found.histories) <= found.policy.spare_channels + 1
     assert step(found, 1, level=4.0) == ["high raised"]
 
 

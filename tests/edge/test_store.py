@@ -47,7 +47,7 @@ def test_memory_is_bounded_while_the_disk_is_away():
     journal = WriteBuffer(moment)
     for _ in range(40):
         journal.add_rows(
-            [(0.0, Taken([(os.urandom(600).hex(), 1.0)], [])) for _ in range(250)],
+            [Taken(0.0, [(os.urandom(600).hex(), 1.0)], [], []) for _ in range(250)],
             moment,
         )
         journal.put_back(*journal.take())

@@ -63,6 +63,11 @@ class Policy:
         """Whether a channel that slows down has something wrong with it."""
         return self.settings(name).hold is None
 
+    @property
+    def spare_channels(self) -> int:
+        """How many channels are kept beyond those that the model and the config name."""
+        return 256
+
     def settings(self, name: str) -> ChannelSettings:
         return self.channel.get(name, _UNSET)
 

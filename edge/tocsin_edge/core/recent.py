@@ -15,7 +15,6 @@ from tocsin_edge.core.portable.history import History
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.windows import Window
 
-MAX_CHANNELS = 256  # beyond those that the model and the config name
 MAX_NAME = 64
 JUST_AFTER_S = 0.001
 _EVENT_IS_NEWS_S = 600.0  # an earthquake that is reported this late still sounds
@@ -137,9 +136,15 @@ class RecentReadings:
                 window.shift(seconds)
 
     def dump(self, now: float) -> dict[str, Any]:
-        heard = {name: h for name, h in self.histories.items() if h.last_time > -inf}
+        """Of a channel that nothing watches, it gives only the last reading and its time."""
+        needed, channels = set(self._needed), {}
+        for name, history in self.histories.items():
+            if history.last_time > -inf:
+                last = [history.last_time - now, history.last]
+                state = history.dump(now) if name in needed else last
+                channels[name] = history.channel.kind.value, state
         return {
-            "channels": {name: [h.channel.kind.value, h.dump(now)] for name, h in heard.items()},
+            "channels": channels,
             "windows": {name: window.dump(now) for name, window in self.windows.items()},
         }
 
@@ -148,6 +153,10 @@ class RecentReadings:
         for name, (kind, state) in dumped["channels"].items():
             history = self._track(name)
             if history.channel.kind.value != kind:
+                continue
+            if isinstance(state, list):
+                if history.last_time == -inf:
+                    history.add(then + state[0], state[1])
                 continue
             if history.last_time == -inf:
                 history.load(state, then)
@@ -160,7 +169,7 @@ class RecentReadings:
 
     def _newcomer(self, name: str) -> History | None:
         """Garbled names must not fill memory."""
-        has_room = len(self.histories) < MAX_CHANNELS + len(self._needed)
+        has_room = len(self.histories) < self._policy.spare_channels + len(self._needed)
         return (
             self._track(name) if has_room and len(name) <= MAX_NAME and name.isprintable() else None
         )

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.json_bytes import json_bytes
 
 _NAME = "gateway.sock"
 _LONGEST_ADDRESS = 100
@@ -93,7 +94,7 @@ def _answer(client: socket.socket, handle: Handler) -> None:
             answer = handle(request)
         except TocsinError as error:
             answer = {"error": str(error)}
-        client.sendall(json.dumps(answer).encode())
+        client.sendall(json_bytes(answer))
 
 
 def ask(state_dir: Path, command: str, wait: float = 0.0, **details: Any) -> dict[str, Any] | None:

@@ -164,14 +164,15 @@ class Gateway:
         with self._gathering:
             if rows := self.state.new_rows():
                 self._buffer.add_rows(rows, self._clock.moment())
-                self._charts.add(rows, self.state.pipeline.histories)
+                self._charts.add(rows, self.state.pipeline.histories, self.state.intake.inputs)
 
-    def _collect(self) -> tuple[list[str], list[Batch], State]:
+    def _collect(self, with_history: bool) -> tuple[list[str], list[Batch], State]:
         self._gather_rows()
         changes, batches = self._buffer.take()
         with self.state.lock:
-            saved = self.state.saved.dump()
-        self._sources.save(saved)
+            saved = self.state.saved.dump(with_history)
+        if with_history:
+            self._sources.save(saved)
         saved[ALARMS]["outputs"] = self._outputs.dump()
         return changes, batches, saved
 

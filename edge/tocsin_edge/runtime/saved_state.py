@@ -5,6 +5,7 @@ the same boot's clock, from a clock that becomes trusted, or from a sensor's own
 """
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -16,7 +17,6 @@ from tocsin_edge.base.times import Moment, parse_time
 from tocsin_edge.config import Config
 from tocsin_edge.core.messages import AlarmEvent
 from tocsin_edge.core.processor import Processor
-from tocsin_edge.core.recent import MAX_CHANNELS
 from tocsin_edge.core.sender_clock import SET_AFTER
 from tocsin_edge.store.database import FORMAT
 from tocsin_edge.store.restore import ALARMS, HISTORY, State
@@ -52,13 +52,18 @@ class SavedState:
             config.root_field(name) or name for name, f in inputs.items() if f.raw is not None
         ]
         fields += [name for name in self._processor.pipeline.histories if name not in inputs]
-        return list(dict.fromkeys(fields + self._heard_before))[: len(inputs) + 2 * MAX_CHANNELS]
+        return list(dict.fromkeys(fields + self._heard_before))[
+            : len(inputs) + 2 * config.spare_channels
+        ]
 
-    def dump(self) -> State:
+    def dump(self, with_history: bool = True) -> State:
         processor, moment = self._processor, self._clock.moment()
         now, self._serial = moment.monotonic, self._serial + 1
         head = {"format": FORMAT, "serial": self._serial, "moment": moment}
         failures = {file: dict(engines) for file, engines in self.failures.items()}
+        alarms = {"alarms": processor.pipeline.dump_alarms(now), "failures": failures}
+        if not with_history:
+            return {ALARMS: head | alarms}
         history = {
             "pipeline": processor.pipeline.recent.dump(now),
             "screens": processor.intake.dump(now),
@@ -67,7 +72,6 @@ class SavedState:
             "heard": self.heard(),
             "experiences": processor.pipeline.experiences.dump(),
         }
-        alarms = {"alarms": processor.pipeline.dump_alarms(now), "failures": failures}
         return {ALARMS: head | alarms, HISTORY: head | history}
 
     def restore(self, state: State) -> list[AlarmEvent]:
@@ -133,4 +137,4 @@ class SavedState:
         """Old values under a new offset would look like a sudden rise."""
         s, parent = self._config.settings(name), self._config.parent(name)
         own = repr((s.source, s.counter, s.wrap, s.scale, s.offset, s.rating))
-        return own + (self._meaning(parent) if parent else "")
+        return sys.intern(own + (self._meaning(parent) if parent else ""))  # most are the same

@@ -1,5 +1,7 @@
 """The gateway as a process: its logging, signals and standard streams."""
 
+import ctypes
+import gc
 import logging
 import signal
 import sys
@@ -17,8 +19,12 @@ from tocsin_edge.runtime.status import stopped_state
 from tocsin_edge.runtime.stdio import LineWriter, LogHandler
 from tocsin_edge.store.restore import load_state
 
+_M_ARENA_MAX = -8  # glibc's malloc.h
+
 
 def serve(config: Config) -> None:
+    # By default each thread gets a heap of its own, and each heap stays at its largest.
+    getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)(_M_ARENA_MAX, 1)
     # Both are read in child processes, which are quickest to make before any thread starts.
     spec, saved = installed_spec(config), load_state(config.gateway)
     log, printer = LineWriter(sys.stderr.fileno()), LineWriter(sys.stdout.fileno())
@@ -30,7 +36,9 @@ def serve(config: Config) -> None:
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     sys.setswitchinterval(0.0005)  # how long a busy thread can keep a port's thread waiting
     try:
-        Gateway(config, spec, printer).run(saved, stop)
+        gateway = Gateway(config, spec, printer)
+        gc.freeze()  # a full collection stops every thread, so give it less to look through
+        gateway.run(saved, stop)
     finally:
         printer.close()
         log.close(timeout=1.0)

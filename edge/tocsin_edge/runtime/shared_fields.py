@@ -15,7 +15,6 @@ from typing import Any
 from tocsin_edge.base.readings import Report
 from tocsin_edge.core.monitors import Monitor
 from tocsin_edge.core.portable.alarms import HAZARDS, AlarmId, Demand
-from tocsin_edge.core.recent import MAX_CHANNELS
 from tocsin_edge.runtime.state import FIELD_FAULT, GatewayState
 from tocsin_edge.sensors.base import MAX_DEVICES, Counts
 
@@ -39,25 +38,28 @@ class SharedFields:
         self._heard: dict[str, float] = {}  # when each device last was
         self._moved: set[str] = set()  # IP addresses that a device seems to have left
         self._rivals: dict[str, _Rival] = {}
-        self._room = MAX_CHANNELS + len(state.config.needed(None))
+        self._room = state.config.spare_channels + len(state.config.needed(None))
 
     def take(self, reports: Sequence[Report], counts: Counts) -> bool:
         """Stands in for `GatewayState.take`."""
-        in_doubt, owners, now = False, self._owners, self._state.clock.now()
+        in_doubt, owners, clock = False, self._owners, self._state.clock
         for report in reports:
             device = report.device
-            if device in self._heard or len(self._heard) < 4 * MAX_DEVICES:
-                self._heard[device] = now
             for name, _ in report.readings:
                 if owners.get(name) != device:
-                    in_doubt |= self._take_apart(report, counts, now)
+                    in_doubt |= self._take_apart(report, counts)
                     break
             else:
-                in_doubt |= bool(self._state.take([report], counts))
+                in_doubt |= self._state.take([report], counts)
+            if device in self._heard:
+                self._heard[device] = clock.now()  # a simulation's clock has only now moved
         return in_doubt
 
-    def _take_apart(self, report: Report, counts: Counts, now: float) -> bool:
+    def _take_apart(self, report: Report, counts: Counts) -> bool:
         with self._lock:
+            now = self._state.clock.now()
+            if report.device in self._heard or len(self._heard) < 4 * MAX_DEVICES:
+                self._heard[report.device] = now
             shared = {n for n, _ in report.readings if not self._claim(n, report.device, now)}
             rival = self._rival(report.device, shared) if shared else None
         readings = [each for each in report.readings if each[0] not in shared]
@@ -66,9 +68,9 @@ class SharedFields:
         if rival:
             readings += [(f"{name}#{rival.number}", value) for name, value in theirs]
         if rival and rival.copy:
-            in_doubt = bool(rival.copy.take([report._replace(readings=theirs)], Counts()))
+            in_doubt = rival.copy.take([report._replace(readings=theirs)], Counts())
             self._follow_copies()
-        return bool(self._state.take([report._replace(readings=readings)], counts)) or in_doubt
+        return self._state.take([report._replace(readings=readings)], counts) or in_doubt
 
     def _claim(self, name: str, device: str, now: float) -> bool:
         """Whether the field is this device's, or now becomes so."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.json_bytes import json_bytes
 
 FORMAT = 1
 _PAGE = 4096
@@ -50,7 +51,7 @@ class Batch(NamedTuple):
 
 
 def pack(value: object) -> bytes:
-    return zlib.compress(json.dumps(value, separators=(",", ":")).encode(), 3)
+    return zlib.compress(json_bytes(value), 3)
 
 
 def unpack(packed: bytes) -> Any:

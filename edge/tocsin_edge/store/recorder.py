@@ -21,22 +21,25 @@ log = logging.getLogger(__name__)
 
 _HEAD_START_S = 0.02  # outputs go first
 _RETRY_S = 5.0
+_HISTORY_SHARE = 0.003  # of the time; taking the history of many channels holds up readings
 _HUNG_S = 30.0
 _MAX_RECEIPTS = 5000
 _CORRUPTION_SHOWN_S = 86400.0
 
-Collect = Callable[[], tuple[list[str], list[Batch], State]]
+Collect = Callable[[bool], tuple[list[str], list[Batch], State]]
 
 
 class Recorder:
     def __init__(self, config: Config, journal: WriteBuffer, collect: Collect) -> None:
-        """`collect` takes what is in the journal, with the state that it leads to."""
+        """`collect` takes what is in the journal, with the state that it leads to: the alarms,
+        and if it is asked for, the history."""
         self._config, self._journal, self._collect = config, journal, collect
         self.path = database_path(config.gateway)
         self._database: Database | None = None
         self._problem: str | None = ""  # empty until it has been tried
         self._corruption, self._corruption_until = "", -inf
         self._busy_since = inf
+        self._history_due = -inf
         self.alarm_writes = 0
         self._wanted, self._stopping = threading.Event(), False
         self._waiters: list[threading.Event] = []
@@ -81,8 +84,9 @@ class Recorder:
             self._wanted.clear()
             waiters = [self._waiters.pop() for _ in range(len(self._waiters))]
             self._busy_since = time.monotonic()
+            with_history = bool(waiters) or self._busy_since >= self._history_due
             try:
-                problem = self._save()
+                problem = self._save(with_history)
             except Exception as error:  # a bug here must be a fault, not the end of the store
                 problem = f"{self.path}: {error!r}"
             if problem and problem != self._problem:
@@ -90,17 +94,23 @@ class Recorder:
             self._problem, self._busy_since = problem, inf
             for waiter in waiters:
                 waiter.set()
-            self._wanted.wait(_RETRY_S if problem else self._config.store.flush)
+            pause = _RETRY_S if problem else self._config.store.flush
+            if not with_history:
+                pause = min(pause, self._history_due - time.monotonic())
+            self._wanted.wait(pause)
             time.sleep(_HEAD_START_S)
         if self._database:
             self._database.close()
 
-    def _save(self) -> str | None:
-        changes, batches, state = self._collect()
+    def _save(self, with_history: bool) -> str | None:
+        started = time.thread_time()
+        changes, batches, state = self._collect(with_history)
+        packed = {name: pack(part) for name, part in state.items()}
+        if with_history:
+            self._history_due = time.monotonic() + (time.thread_time() - started) / _HISTORY_SHARE
         receipts = [self._receipts.popleft() for _ in range(len(self._receipts))]
         problem = None
         try:
-            packed = {name: pack(part) for name, part in state.items()}
             self._write(changes, batches, packed, receipts)
             self.alarm_writes += bool(changes)
         except (OSError, sqlite3.Error, TocsinError) as error:

@@ -16,6 +16,7 @@ from typing import Any
 
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.files import write_atomically
+from tocsin_edge.base.json_bytes import json_bytes
 from tocsin_edge.config import Config, WebSettings
 from tocsin_edge.status import Status
 from tocsin_edge.web.metrics import render_metrics
@@ -128,7 +129,7 @@ class _Request(socketserver.StreamRequestHandler):
             return self._json(409, {"error": str(error)})
 
     def _json(self, code: int, content: object) -> None:
-        self._reply(code, json.dumps(content).encode(), "application/json")
+        self._reply(code, json_bytes(content), "application/json")
 
     def _reply(self, code: int, body: bytes, kind: str) -> None:
         head = f"HTTP/1.0 {code} {HTTPStatus(code).phrase}\r\n{_HEADERS}"

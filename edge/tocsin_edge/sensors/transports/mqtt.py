@@ -101,7 +101,7 @@ class MqttLink(Link):
     def receive(self, timeout: float) -> None:
         # Mosquitto holds a message back until TCP has acknowledged the last, and Linux waits 40 ms
         # before it does that, unless it is told otherwise again and again.
-        if _QUICK_ACK and (channel := self._client.socket()):
+        if _QUICK_ACK and isinstance(channel := self._client.socket(), socket.socket):
             channel.setsockopt(socket.IPPROTO_TCP, _QUICK_ACK, 1)
         failed = self._client.loop(timeout)
         if self._refusal:
