@@ -13,12 +13,13 @@ from tocsin_edge.base.clocks import Clock, ReadingsClock, SystemClock
 from tocsin_edge.base.errors import TocsinError, located, repeated, suggest
 from tocsin_edge.base.schema import Duration, Reader, Size, Tagged
 from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.portable.alarms import Severity, Source
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.inference.engines import Engine
 from tocsin_edge.outputs.base import Output
 from tocsin_edge.outputs.registry import OUTPUTS
-from tocsin_edge.outputs.routing import Routing
+from tocsin_edge.outputs.routing import Hazard, Routing
 from tocsin_edge.sensors.base import Sensor
 from tocsin_edge.sensors.registry import PROTOCOLS
 from tocsin_edge.sensors.transports.base import SerialPort
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 _NO_WORDING = MessageSettings()
 MAX_CONFIG_BYTES = 1 << 20
+EARTHQUAKE = "earthquake"  # the alarm that accelerometers raise
 FLEET_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,47}")  # it becomes part of MQTT topics
 
 
@@ -105,6 +107,28 @@ class FleetSettings:
             yield "heartbeat must be at least 1s"
 
 
+@dataclass(frozen=True)
+class EarthquakeSettings:
+    limit: str | None = None  # the installed model's, or else 80gal
+    at_least: int = 1  # of the accelerometers must agree
+    severity: Severity = Severity.EMERGENCY
+    latch: bool = False
+    waveforms: Size = 50_000_000
+
+    def mistakes(self) -> Iterator[str]:
+        if self.at_least < 1:
+            yield "at_least must be 1 or more"
+        if self.waveforms < 2_000_000:
+            yield "waveforms must be at least 2MB"
+        if self.limit is not None:
+            from tocsin_edge.seismic.units import parse_limit
+
+            try:
+                parse_limit(self.limit)
+            except TocsinError as error:
+                yield f"limit: {error}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Config(Policy):
     gateway: Site
@@ -116,6 +140,11 @@ class Config(Policy):
 
     updates: UpdateSettings = UpdateSettings()
     fleet: FleetSettings | None = None
+    earthquake: EarthquakeSettings = EarthquakeSettings()
+
+    @property
+    def accelerometers(self) -> list[Sensor]:
+        return [sensor for sensor in self.sensor if sensor.is_accelerometer]
 
     def serial_ports(self) -> list[SerialPort]:
         modems = [output for output in self.output if isinstance(output, SerialPort)]
@@ -123,7 +152,10 @@ class Config(Policy):
 
     def routing(self, spec: ModelSpec | None) -> Routing:
         sent = [name for peer in self.peers for name in peer.send_alarms]
-        return Routing(self, self.output, spec, sent)
+        routing = Routing(self, self.output, spec, sent)
+        if self.accelerometers:
+            routing.hazards.append(Hazard(EARTHQUAKE, Source.RULE, self.earthquake.severity))
+        return routing
 
     @property
     def peers(self) -> list["Peer"]:
@@ -167,7 +199,8 @@ class Config(Policy):
     @property
     def has_several_senders(self) -> bool:
         """Whether two devices could send a field of the same name."""
-        return len(self.sensor) > 1 or any(sensor.has_senders for sensor in self.sensor)
+        sensors = [sensor for sensor in self.sensor if not sensor.is_accelerometer]
+        return len(sensors) > 1 or any(sensor.has_senders for sensor in sensors)
 
     def unsupplied(
         self,
@@ -201,6 +234,10 @@ class Config(Policy):
         yield from super().mistakes()
         if not self.gateway.name.strip():
             yield "gateway.name is empty; name the site, since every message starts with it"
+        if self.accelerometers and any(rule.name == EARTHQUAKE for rule in self.alarm):
+            yield f"the accelerometers raise an alarm called {EARTHQUAKE!r}; rename the rule"
+        if self.earthquake != EarthquakeSettings() and not self.accelerometers:
+            yield "[earthquake] needs a [[sensor]] that is an accelerometer"
         if self.fleet and not FLEET_NAME.fullmatch(self.gateway.name):
             yield "in a fleet, gateway.name must be the name that `tocsin fleet add` was given"
         for port in repeated(str(each.port) for each in self.serial_ports()):

@@ -7,7 +7,7 @@ holds that value.
 from dataclasses import dataclass
 
 from tocsin_edge.base.times import ClockTrust
-from tocsin_edge.core.messages import AlarmDetails
+from tocsin_edge.core.messages import AlarmDetails, Shaking
 from tocsin_edge.core.outlook import Outlook
 from tocsin_edge.core.portable.alarms import Change, Severity, Source
 from tocsin_edge.core.portable.channels import ChannelKind, Quality
@@ -110,6 +110,21 @@ class PageStatus:
 
 
 @dataclass(frozen=True)
+class AccelerometerStatus:
+    name: str
+    rate_hz: float | None
+    listening: bool
+
+
+@dataclass(frozen=True)
+class EarthquakeStatus:
+    limit_gal: float
+    model_version: int | None  # without a model, the alarm sounds at the limit and no sooner
+    accelerometers: tuple[AccelerometerStatus, ...]
+    latest: Shaking | None  # since the gateway started
+
+
+@dataclass(frozen=True)
 class Status:
     name: str
     running: bool
@@ -129,3 +144,4 @@ class Status:
     updates: UpdateStatus
     fleet: FleetStatus | None
     page: PageStatus
+    earthquake: EarthquakeStatus | None = None  # of a running gateway with an accelerometer

@@ -125,7 +125,7 @@ def check_destination(folder: Path) -> None:
 
 
 def save(
-    folder: Path, run: Run, model: ir.Model, evidence: Evidence, others: Mapping[str, bytes]
+    folder: Path, run: object, model: ir.Model, evidence: Evidence, others: Mapping[str, bytes]
 ) -> Path | None:
     """Write the run and its other files whole or not at all. A run that was there is moved to the
     returned path."""
@@ -151,7 +151,19 @@ def save(
     return moved
 
 
+def is_quake(folder: Path) -> bool:
+    """Return whether `tocsin quake` wrote this run."""
+    try:
+        return bool(json.loads((folder / _INDEX).read_bytes())["task"] == "quake")
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
 def load(folder: Path) -> tuple[Run, CompiledModel]:
+    if is_quake(folder):
+        raise TocsinError(
+            f"{folder}: it warns of earthquakes; use `tocsin quake predict` or bundle"
+        )
     index = folder / _INDEX
     if not index.is_file():
         raise TocsinError(f"{folder}: it is not a run; give the folder that `tocsin train` wrote")

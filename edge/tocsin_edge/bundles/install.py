@@ -11,7 +11,7 @@ from tocsin_edge.bundles.format import check_size, take_apart, verify
 from tocsin_edge.bundles.keys import public_key, read_public_key
 from tocsin_edge.bundles.ledger import ROLLED_BACK, Ledger, Trust, entry_for
 from tocsin_edge.bundles.loading import self_test
-from tocsin_edge.bundles.manifest import Bundle, Manifest, Rollback, Scoring, Signed
+from tocsin_edge.bundles.manifest import Bundle, Manifest, QuakeManifest, Rollback, Scoring, Signed
 from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config
 
@@ -63,6 +63,10 @@ def check_bundle(
             raise TocsinError(f"it does not fit this gateway: {found[0]}")
         if not (signed.sites or meant_here) and (old := fit.spec_in_use(config, ledger)):
             fit.check_same_warning(config, old, signed.spec)
+    elif isinstance(signed, QuakeManifest):
+        from tocsin_edge.bundles.quake_fit import check_quake_model
+
+        check_quake_model(config, ledger, signed, bool(signed.sites) or meant_here)
     elif isinstance(signed, Rollback):
         after = ledger.applying(signed, bundle.signer, bundle.digest, trust, 0.0)
         fit.check_rollback(config, ledger, after)

@@ -90,6 +90,12 @@ def load_grader(config: Config) -> tuple[Grader, Predict]:
     return tested.manifest, tested.predictor()
 
 
+def load_quake_model(
+    config: Config, entry: InstalledModel, failed: Mapping[str, str]
+) -> TestedModel:
+    return _tested(config.gateway, ModelStorage(config.gateway.state_dir).read(), entry, failed)
+
+
 def _tested(
     site: Site, ledger: Ledger, entry: InstalledModel, failed: Mapping[str, str]
 ) -> TestedModel:

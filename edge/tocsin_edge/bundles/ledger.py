@@ -2,15 +2,15 @@
 
 A version must be higher than any that a key which is still trusted has signed. So dropping a key
 also drops the numbers that it used, and that is the way back from an inflated one. Warning models,
-damage models and orders to change keys are numbered apart, and a spare key's apart from everyone's:
-a stolen key can neither outbid a spare nor drop it.
+damage models, earthquake models and orders to change keys are numbered apart, and a spare key's
+apart from everyone's: a stolen key can neither outbid a spare nor drop it.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.bundles.manifest import Grader, Manifest, Rekey, Rollback, Signed
+from tocsin_edge.bundles.manifest import Grader, Manifest, QuakeManifest, Rekey, Rollback, Signed
 
 FORMAT = 1
 INSTALLED, IN_SHADOW, ROLLED_BACK = "installed", "in shadow", "rolled back"
@@ -26,14 +26,17 @@ class InstalledModel:
     crash_count: int = field(default=0, metadata={"key": "deaths"})  # of the gateway, in the trial
     boot: str = ""  # in which those were counted
     grades: bool = False
+    quakes: bool = False
 
     @property
     def file(self) -> str:
-        return f"{'grader-' if self.grades else ''}{self.version}-{self.digest[:16]}.tocsin"
+        kind = "grader-" if self.grades else "quake-" if self.quakes else ""
+        return f"{kind}{self.version}-{self.digest[:16]}.tocsin"
 
 
 def entry_for(signed: Signed, digest: str) -> InstalledModel:
-    return InstalledModel(signed.version, digest, grades=isinstance(signed, Grader))
+    grades, quakes = isinstance(signed, Grader), isinstance(signed, QuakeManifest)
+    return InstalledModel(signed.version, digest, grades=grades, quakes=quakes)
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,12 @@ class Ledger:
     replaced: tuple[str, ...] = ()
     once_trusted: tuple[str, ...] = ()  # an installed model outlives its key
     outcomes: dict[str, str] = field(default_factory=dict)  # of the latest bundles, by digest
+    quake: InstalledModel | None = None
+    quake_versions: dict[str, int] = field(default_factory=dict)
 
     @property
     def entries(self) -> list[InstalledModel]:
-        others = (self.shadow.entry if self.shadow else None, self.grader)
+        others = (self.shadow.entry if self.shadow else None, self.grader, self.quake)
         return [*self.models, *(entry for entry in others if entry)]
 
     @property
@@ -99,11 +104,11 @@ class Ledger:
         if signer not in trusted and not (is_rekey and signer in trust.spares):
             what = "a spare, which can only change keys" if signer in trust.spares else "retired"
             raise TocsinError(f"its key is {what}; see `tocsin rekey`")
-        is_grader = isinstance(signed, Grader)
-        used = self.key_orders if is_rekey else self.grader_versions if is_grader else self.versions
+        apart = {Rekey: self.key_orders, Grader: self.grader_versions}
+        used = {**apart, QuakeManifest: self.quake_versions}.get(type(signed), self.versions)
         rivals = trust.spares if is_rekey and signer in trust.spares else trusted
         highest = max((used.get(key, 0) for key in rivals), default=0)
-        if self.models and not (self.versions or is_rekey or is_grader):  # rebuilt from the files
+        if self.models and used is self.versions and not used:  # rebuilt from the files
             highest = self.models[0].version
         if signed.version <= highest:
             raise TocsinError(
@@ -128,6 +133,12 @@ class Ledger:
                 self._noting(digest, INSTALLED),
                 grader=entry_for(signed, digest),
                 grader_versions=self.grader_versions | {signer: signed.version},
+            )
+        if isinstance(signed, QuakeManifest):
+            return replace(
+                self._noting(digest, INSTALLED),
+                quake=entry_for(signed, digest),
+                quake_versions=self.quake_versions | {signer: signed.version},
             )
         counted = replace(self, versions=self.versions | {signer: signed.version})
         if isinstance(signed, Rollback):

@@ -73,6 +73,22 @@ class Grader(Scoring):
 
 
 @dataclass(frozen=True, kw_only=True)
+class QuakeManifest(Scoring):
+    """A model that watches accelerometers. It is installed beside the other kinds."""
+
+    definition: int  # of its features
+    inputs: int
+    limit: float  # these three are `seismic.features.Thresholds`
+    expected: float
+    confidence: float
+    kind: str = "earthquake"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.inputs, 2
+
+
+@dataclass(frozen=True, kw_only=True)
 class Rollback(Signed):
     """An order to stop using one model, if it is the one in use."""
 
@@ -108,6 +124,7 @@ class Bundle:
 KINDS: dict[str, type[Signed]] = {
     "model": Manifest,
     "grader": Grader,
+    "earthquake": QuakeManifest,
     "rollback": Rollback,
     "keys": Rekey,
 }

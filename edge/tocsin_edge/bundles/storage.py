@@ -17,7 +17,7 @@ from tocsin_edge.base.files import sync_folder, write_atomically
 from tocsin_edge.base.schema import decode, encode_sparse
 from tocsin_edge.bundles.ledger import FORMAT, InstalledModel, Ledger
 
-_FILE = re.compile(r"(grader-)?(\d+)-([0-9a-f]{16})\.tocsin")
+_FILE = re.compile(r"(grader-|quake-)?(\d+)-([0-9a-f]{16})\.tocsin")
 _READABLE = 0o644  # root may install for a gateway that runs as another user
 
 
@@ -47,13 +47,21 @@ class ModelStorage:
     def _from_files(self, fault: str | None) -> Ledger:
         names = (_FILE.fullmatch(path.name) for path in self.folder.glob("*.tocsin"))
         entries = [
-            InstalledModel(int(name[2]), name[3], False, grades=bool(name[1]))
+            InstalledModel(
+                int(name[2]),
+                name[3],
+                False,
+                grades=name[1] == "grader-",
+                quakes=name[1] == "quake-",
+            )
             for name in names
             if name
         ]
         entries.sort(key=lambda entry: -entry.version)
         grader = next((entry for entry in entries if entry.grades), None)
-        return Ledger(models=tuple(e for e in entries if not e.grades), grader=grader, fault=fault)
+        quake = next((entry for entry in entries if entry.quakes), None)
+        models = tuple(entry for entry in entries if not entry.grades and not entry.quakes)
+        return Ledger(models=models, grader=grader, quake=quake, fault=fault)
 
     def change(
         self, change: Callable[[Ledger], Ledger], new: tuple[str, bytes] | None = None

@@ -65,6 +65,7 @@ def main(config: Path = Path("gateway.toml")) -> None:
     takes("--step", metavar="10min", help="one row for each such interval")
     takes("--raw", action="store_true", help="add each channel's raw value and QARTOD flag")
     takes("--alarms", action="store_true", help="the alarm changes instead of the readings")
+    takes("--waveforms", type=Path, metavar="FOLDER", help="each earthquake's miniSEED instead")
     takes("--sent", action="store_true", help="who was sent what, instead of the readings")
 
     add(commands.token)

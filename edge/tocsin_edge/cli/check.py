@@ -55,6 +55,12 @@ def check(path: Path) -> CheckResult:
         for name in peer.receive_alarms
         if (peer.name, name) not in followed
     )
+    if config.accelerometers:
+        from tocsin_edge.runtime.earthquakes.review import review_watch
+
+        mistakes, notes = review_watch(config)
+        found.mistakes += mistakes
+        found.notes += notes
     if not config.gateway.trusted_keys:
         found.notes.append("trusted_keys is empty, so no model can be installed")
     return found

@@ -151,6 +151,12 @@ def export(args: Namespace) -> None:
     from tocsin_edge.store.export import export
     from tocsin_edge.store.export_sent import export_sent
 
+    if args.waveforms:
+        from tocsin_edge.seismic.archive import Archive
+
+        files = list(map(str, Archive(_config(args).gateway.state_dir).export(args.waveforms)))
+        _report(args, {"files": files}, "\n".join(files) or "No earthquake has been recorded.")
+        return
     step = duration_option("--step", args.step) if args.step else 0.0
     ask((config := _config(args)).gateway.state_dir, "flush")
     if args.sent:

@@ -12,8 +12,8 @@ from tocsin_edge.bundles.installed import installed_spec
 from tocsin_edge.bundles.keys import read_public_key
 from tocsin_edge.bundles.ledger import Ledger
 from tocsin_edge.bundles.manifest import Manifest
-from tocsin_edge.config import Config
-from tocsin_edge.core.messages import AlarmDetails, AlarmEvent, LastReading
+from tocsin_edge.config import EARTHQUAKE, Config
+from tocsin_edge.core.messages import AlarmDetails, AlarmEvent, LastReading, Shaking
 from tocsin_edge.core.outlook import LimitOutlook, Outlook, Percentiles
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Source
 from tocsin_edge.core.portable.channels import Quality
@@ -25,6 +25,7 @@ from tocsin_edge.status import Status
 
 _LEVEL = 1.25  # for a channel whose limit does not say what it may read
 _CHANCE = 0.65
+_SHAKING = (Shaking("", "", 95.0), Shaking("", "", 95.0, 143.0, 12.5, 6.4, 4.8, "5 lower"))
 
 
 class SampleHazard(NamedTuple):
@@ -49,7 +50,9 @@ def sample_hazards(config: Config, spec: ModelSpec | None) -> list[SampleHazard]
     modelled = {alarm.name: alarm for alarm in spec.alarms} if spec else {}
     for hazard in config.routing(spec).hazards:
         on = off = AlarmDetails()
-        if hazard.source is Source.RULE and hazard.name in rules:
+        if hazard.name == EARTHQUAKE and config.accelerometers:
+            on, off = (AlarmDetails(shaking=felt) for felt in _SHAKING)
+        elif hazard.source is Source.RULE and hazard.name in rules:
             if limits := [leaf for leaf in rules[hazard.name].leaves() if leaf.channel]:
                 on, off = maker.of_rule(limits[0])
         elif spec and hazard.name in modelled:

@@ -19,7 +19,7 @@ Lines = Iterator[tuple[str, str]]
 def render(status: Status) -> str:
     state = "running" if status.running else "NOT RUNNING"
     lines = [("Gateway", f"{status.name}: {state}{_CLOCKS[status.clock_trust]}")]
-    for part in (_model, _updates, _alarms, _sensors, _channels, _rest):
+    for part in (_model, _earthquake, _updates, _alarms, _sensors, _channels, _rest):
         lines += part(status)
     return "\n".join(f"{title:8} {text}" for title, text in lines)
 
@@ -38,6 +38,20 @@ def _model(status: Status) -> Lines:
         yield "Forecast", str(model.forecast)
     if model.warm_up_s:
         yield "", f"warming up: every window is full in {format_roughly(model.warm_up_s)}"
+
+
+def _earthquake(status: Status) -> Lines:
+    if not (watch := status.earthquake):
+        return
+    if watch.model_version is None:
+        yield "Quake", f"no model, so it sounds at {watch.limit_gal:g} gal and no sooner"
+    else:
+        yield "Quake", f"model version {watch.model_version} warns of {watch.limit_gal:g} gal"
+    for each in watch.accelerometers:
+        state = f"listening at {each.rate_hz:g} Hz" if each.listening else "NOT LISTENING"
+        yield "", f"{each.name}: {state}"
+    if watch.latest:
+        yield "", f"latest, at {watch.latest.detected}: {watch.latest}"
 
 
 def _updates(status: Status) -> Lines:

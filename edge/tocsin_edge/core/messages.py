@@ -18,6 +18,26 @@ class LastReading:
     unit: str | None = None
 
 
+@dataclass(frozen=True)
+class Shaking:
+    """An earthquake at one accelerometer. Its peaks and intensities are those so far."""
+
+    station: str
+    detected: str  # the time of the sample that decided the alarm
+    expected_gal: float | None = None  # if the model warned before the limit was reached
+    pga_gal: float | None = None
+    pgv_cm_s: float | None = None
+    mmi: float | None = None
+    jma: float | None = None
+    jma_class: str | None = None
+
+    def __str__(self) -> str:
+        if self.pga_gal is None:
+            return "strong shaking is expected" if self.expected_gal else "strong shaking"
+        peaks = f"{self.pga_gal:.0f} gal, {self.pgv_cm_s:.1f} cm/s"
+        return f"{peaks}, MMI {self.mmi:.1f}, JMA {self.jma_class} ({self.jma:.1f})"
+
+
 @dataclass(frozen=True, kw_only=True)
 class AlarmDetails:
     """Why an alarm is as it is. Whatever does not apply is None, and is left out of the JSON."""
@@ -28,6 +48,7 @@ class AlarmDetails:
     probability: float | None = None
     limit: float | None = None  # of the first of `readings`, or of `total` or `rise`
     forecast: Outlook | None = None  # how high and when, from a model that says
+    shaking: Shaking | None = None
     total: float | None = None  # over a rule's window
     rise: float | None = None
     readings: dict[str, LastReading] | None = None
@@ -45,6 +66,8 @@ class AlarmDetails:
             facts["readings"] = {name: vars(last) for name, last in self.readings.items()}
         if self.forecast is not None:
             facts["forecast"] = encode(self.forecast)
+        if self.shaking is not None:
+            facts["shaking"] = {k: v for k, v in vars(self.shaking).items() if v is not None}
         return facts
 
 

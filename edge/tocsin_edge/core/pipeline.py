@@ -40,7 +40,13 @@ class Pipeline:
         self._fault_delays = {MODEL_FAULT: 0.0, **(faults or {})}
         self._predict: Predict | None = None
         self.experiences = Experiences()
+        self._attached: list[Monitor] = []
         self._arrange(None)
+
+    def attach(self, monitors: Iterable[Monitor]) -> None:
+        """Add alarms whose demands come from outside, and whose owner judges them."""
+        self._attached += monitors
+        self._arrange(self.spec)
 
     @property
     def spec(self) -> ModelSpec | None:
@@ -79,6 +85,7 @@ class Pipeline:
             self._limit(rule) if rule.channel else self._compound(rule) for rule in policy.alarm
         ]
         self._followers = [monitor for monitor in self._rules if monitor.follows_alarms]
+        self._rules = self._attached + self._rules
         self._rules_of: dict[str, list[Monitor]] = {}
         for monitor in self._rules:
             for history in monitor.watched:

@@ -27,14 +27,18 @@ class ModelProcess:
             self.close()
             raise
 
-    def predict_many(self, rows: Sequence[list[float]]) -> list[Sequence[float]]:
+    def predict_many(
+        self, rows: Sequence[list[float]], timeout: float | None = None
+    ) -> list[Sequence[float]]:
         if self.crashed:
             raise CrashError("it crashed")
         request = array("f")
         for row in rows:
             request.fromlist(row)
         try:
-            found = self._child.ask(request.tobytes(), len(rows) * self._answer.size, ROW_TIMEOUT_S)
+            found = self._child.ask(
+                request.tobytes(), len(rows) * self._answer.size, timeout or ROW_TIMEOUT_S
+            )
         except CrashError:
             self.crashed = True
             raise

@@ -125,9 +125,12 @@ class _Alerts(Sender):
         text, fields = composer.text(notice, language), composer.fields(notice, language)
         is_first = language == composer.settings.languages[0]  # `event` and `instruction` are in it
         is_forecast = message.alarm.source is Source.MODEL and details.probability != 1
+        is_forecast |= bool(raised and details.shaking and details.shaking.expected_gal)
         certainty = "Observed"
         if is_forecast or details.unconfirmed:
-            certainty = "Likely" if (details.probability or 0) > 0.5 else "Possible"
+            certainty = (
+                "Likely" if details.shaking or (details.probability or 0) > 0.5 else "Possible"
+            )
         instruction = None
         if raised and not message.is_drill:
             instruction = (is_first and settings.instruction) or fields["advice"] or None
@@ -144,7 +147,12 @@ class _Alerts(Sender):
             ("category", settings.category),
             ("event", (is_first and settings.event) or fields["what"]),
             ("responseType", "AllClear" if all_clear else None),
-            ("urgency", ("Expected" if is_forecast else "Immediate") if raised else "Past"),
+            (
+                "urgency",
+                ("Expected" if is_forecast and not details.shaking else "Immediate")
+                if raised
+                else "Past",
+            ),
             ("severity", _SEVERITIES[message.severity]),
             ("certainty", certainty),
             ("onset", _time(onset) if onset else None),
@@ -167,6 +175,8 @@ def _parameters(message: AlarmMessage) -> Iterator[tuple[str, str]]:
     for name, last in (details.readings or {}).items():
         if last.quality is not Quality.MISSING:
             yield name, f"{last.value:g}"
+    if details.shaking:
+        yield from ((k, str(v)) for k, v in vars(details.shaking).items() if v is not None)
     if forecast := details.forecast:
         bands = {f"forecast_{format_duration(each.ahead_s)}": each for each in forecast.levels}
         for name, band in (*bands.items(), ("forecast_peak", forecast.peak)):

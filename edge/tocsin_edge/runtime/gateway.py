@@ -92,6 +92,8 @@ class Gateway:
             self._systemd.notify("READY=1")
             self._serve_page(stack)
             jobs = [self._supervisor.supervise_until]
+            if self._sources.watch:
+                jobs += self._sources.watch.jobs
             if self._config.updates.watch:
                 jobs.append(self._folders.watch_until)
             if self._link:
@@ -192,6 +194,7 @@ class Gateway:
             updates=replace(found.updates, files=self._folders.results),
             fleet=fleet,
             page=self._page,
+            earthquake=self._sources.watch.status() if self._sources.watch else None,
         )
 
     def _news(self) -> object:

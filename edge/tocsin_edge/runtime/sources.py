@@ -33,8 +33,15 @@ class Sources:
             self._peers = {
                 s.label: peers.PeerSource(s, state) for s in state.config.sensor if s.peers
             }
+        self.watch, inlets = None, {}
+        if state.config.accelerometers:
+            from tocsin_edge.runtime.earthquakes.watch import Watch
+
+            self.watch = Watch(state)
+            inlets = self.watch.inlets
         self.all = [
-            self._peers.get(sensor.label) or new_source(sensor, deliver, state.clock)
+            self._peers.get(sensor.label)
+            or new_source(sensor, inlets.get(sensor.label, deliver), state.clock)
             for sensor in state.config.sensor
         ]
         self._saved = self._memories()
@@ -44,6 +51,8 @@ class Sources:
         faults = {f"port-fault:{source.sensor.label}": source.problem for source in self.all}
         if self._shared:
             faults |= self._shared.tick()
+        if self.watch:
+            self.watch.tick()
         return faults
 
     def has_learned(self) -> bool:

@@ -11,7 +11,7 @@ from tocsin_edge.base.clocks import Clock
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import Report
 from tocsin_edge.base.times import ClockTrust, format_time
-from tocsin_edge.config import Config
+from tocsin_edge.config import EARTHQUAKE, Config
 from tocsin_edge.core import Predict
 from tocsin_edge.core.intake import Taken
 from tocsin_edge.core.messages import AlarmEvent, AlarmMessage
@@ -48,6 +48,15 @@ class GatewayState:
             faults |= {f"output-fault:{output.label}": 0.0 for output in config.output}
         self.processor = processor = Processor(config, faults)
         self.intake, self.pipeline = processor.intake, processor.pipeline
+        self.earthquake = None
+        if config.accelerometers:
+            from tocsin_edge.seismic.alarm import EarthquakeMonitor
+
+            settings, labels = config.earthquake, [each.label for each in config.accelerometers]
+            self.earthquake = EarthquakeMonitor(
+                EARTHQUAKE, settings.severity, settings.latch, labels
+            )
+            self.pipeline.attach([self.earthquake, *self.earthquake.fault_monitors])
         self.saved = SavedState(config, processor, clock)
         self.queries: deque[Query] = deque(maxlen=_MAX_QUERIES)  # for `scoring.Scorer`
         self.has_queries = threading.Event()

@@ -42,6 +42,7 @@ class Sensor(Connection):
     """A `[[sensor]]`: where its bytes come from, and the protocol that they are in."""
 
     library: ClassVar[str | None] = None  # that the protocol imports once it runs
+    is_accelerometer: ClassVar[bool] = False  # its samples go to `tocsin_edge.seismic`
 
     protocol: str
     name: str = ""

@@ -61,11 +61,27 @@ function channelCard([name, channel], charts) {
   );
 }
 
+function shaking(felt) {
+  if (felt.pga_gal == null) return "strong shaking";
+  return `peak ${Math.round(felt.pga_gal)} gal and ${felt.pgv_cm_s.toFixed(1)} cm/s, MMI ${felt.mmi}, JMA ${felt.jma_class}`;
+}
+
+function earthquakeFacts(watch) {
+  const { limit_gal: limit, model_version: version, latest } = watch;
+  return [
+    ["Earthquakes", version === null ? `No model: it sounds at ${limit} gal, and no sooner.` : `Model version ${version} warns of ${limit} gal.`],
+    ...watch.accelerometers.map((a) => ["Accelerometer", `${a.name}: ${a.listening ? `listening at ${a.rate_hz} Hz` : "not listening"}`]),
+    ...(latest ? [["Latest earthquake", `${latest.detected.slice(0, 19).replace("T", " ")} UTC: ${shaking(latest)}`]] : []),
+  ];
+}
+
 function explanation(alarm) {
   const readings = Object.entries(alarm.readings || {}).slice(0, 4);
   return [
     alarm.reason,
     alarm.conditions,
+    alarm.shaking?.expected_gal && alarm.shaking.pga_gal < alarm.limit && "strong shaking is expected",
+    alarm.shaking && shaking(alarm.shaking),
     "rise" in alarm && `risen by ${number(alarm.rise)}`,
     "total" in alarm && `${number(alarm.total)} in all`,
     alarm.probability != null && `probability ${Math.round(100 * alarm.probability)}%`,
@@ -100,8 +116,9 @@ function facts(status) {
   const { model, store, fleet, updates: { shadow } } = status;
   const warming = model.warm_up_s ? ` Warming up for another ${span(model.warm_up_s)}.` : "";
   return [
-    ["Model", model.version === null ? "None: only rules can sound."
+    ["Model", model.version === null ? `None: only rules${status.earthquake ? " and earthquakes" : ""} can sound.`
       : `Version ${model.version}, ${model.engine} engine: ${model.description}.${warming}`],
+    ...(status.earthquake ? earthquakeFacts(status.earthquake) : []),
     ...(shadow ? [["Shadow", `Version ${shadow.version} disagreed on ${shadow.disagreed} of ${shadow.compared} readings.`]] : []),
     ...Object.entries(status.updates.files).map(([file, result]) => ["Update", `${file}: ${result}`]),
     ...(fleet ? [["Fleet", `${fleet.broker}: ${fleet.problem || "connected"}`]] : []),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
 from tocsin_edge.base.units import split_unit
-from tocsin_edge.core.messages import AlarmMessage, LastReading
+from tocsin_edge.core.messages import AlarmMessage, LastReading, Shaking
 from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.alarms import Change, Source
 from tocsin_edge.core.portable.channels import Quality
@@ -92,6 +92,8 @@ class Composer:
             fields["detail"] = _fault(message, phrases, fields["reason"])
             return fields
         fields |= self._measurements(message, phrases)
+        if details.shaking:
+            fields["detail"] = _shaking(details.shaking, message.change, phrases)
         fields["advice"] = fill(self._advice(message, news_in(notice), language), fields)
         if still := notice.still:
             advice = fill(self._advice(still, News.RAISED, language), fields)
@@ -258,6 +260,19 @@ def _watched(message: AlarmMessage) -> tuple[str, LastReading | None]:
 def _label(channel: str, unit: str | None, phrases: Phrases) -> str:
     measured = quantity(channel, unit)
     return phrases.say(f"label_{measured}") if measured else split_unit(channel)[0]
+
+
+def _shaking(felt: Shaking, change: Change, phrases: Phrases) -> str:
+    """A warning is kept short, and the figures come afterwards."""
+    if change is Change.RAISED or felt.pga_gal is None:
+        return phrases.say("shaking_expected" if felt.expected_gal else "shaking_strong")
+    return phrases.say(
+        "shaking_felt",
+        pga=phrases.amount(round(felt.pga_gal), "gal"),
+        pgv=phrases.amount(round(felt.pgv_cm_s or 0.0, 1), "cm/s"),
+        mmi=phrases.amount(felt.mmi, None),
+        jma=phrases.amount(felt.jma, None),
+    )
 
 
 def _fault(message: AlarmMessage, phrases: Phrases, reason: str) -> str:

@@ -2,7 +2,7 @@
 
 import typer
 
-from tocsin.cli import build, fleet, keys, links, records, simulation, starter, training
+from tocsin.cli import build, fleet, keys, links, quake, records, simulation, starter, training
 from tocsin.cli.options import StrictCommand
 from tocsin_edge.base.errors import exit_on_error
 
@@ -29,6 +29,7 @@ link_app = typer.Typer(
 for command in links.COMMANDS:
     link_app.command(cls=StrictCommand)(command)
 app.add_typer(link_app, name="link")
+app.add_typer(quake.app, name="quake")
 
 
 def main() -> None:

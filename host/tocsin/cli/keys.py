@@ -36,7 +36,12 @@ def bundle(
     as_json: Json = False,
 ) -> None:
     """Sign a run's model into one file that any gateway can install."""
-    from tocsin.deploy.bundle import bundle
+    from tocsin import runs
+
+    if runs.is_quake(run):
+        from tocsin.quake.bundle import bundle
+    else:
+        from tocsin.deploy.bundle import bundle
 
     with progress.on_terminal() as show:
         show("Building for each processor", 0.0)

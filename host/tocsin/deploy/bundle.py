@@ -39,6 +39,13 @@ def bundle(
             f"{folder}: the {run.recipe} recipe reads the calendar and never lets a value expire, "
             "so a gateway cannot feed it; use `tocsin predict` or `tocsin compile`"
         )
+    manifest = _manifest(run, model, model.evidence.tolerance)
+    write_atomically(output, signing.seal(manifest, model_parts(model, onnx)))
+    return signing.version
+
+
+def model_parts(model: CompiledModel, onnx: bool) -> dict[str, bytes]:
+    """Return the model in each form that a gateway can run, and its self-test."""
     test = model.evidence.thinned(_SELF_TEST_ROWS)
     with ThreadPoolExecutor() as pool:
         built = pool.map(partial(shared_library, model.files("c")["model.c"]), ARCHITECTURES)
@@ -49,8 +56,7 @@ def bundle(
         }
     if onnx:
         parts[bundles.ONNX_PART] = model.files("onnx")["model.onnx"]
-    write_atomically(output, signing.seal(_manifest(run, model, test.tolerance), parts))
-    return signing.version
+    return parts
 
 
 def _manifest(run: runs.Run, model: CompiledModel, tolerance: float) -> bundles.Scoring:

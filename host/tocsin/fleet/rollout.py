@@ -21,7 +21,7 @@ from tocsin_edge.base.schema import encode_sparse
 from tocsin_edge.bundles.format import take_apart
 from tocsin_edge.bundles.install import read_bundle
 from tocsin_edge.bundles.ledger import ROLLED_BACK
-from tocsin_edge.bundles.manifest import Grader, Manifest, Rekey, Rollback, Signed
+from tocsin_edge.bundles.manifest import Grader, Manifest, QuakeManifest, Rekey, Rollback, Signed
 from tocsin_edge.fleet import topics
 
 _FAILURES = ("refused", ROLLED_BACK)
@@ -62,7 +62,7 @@ class _Sender:
         digest = hashlib.sha256(head).hexdigest()
         self._offer = topics.Offer(digest, len(head), secrets.token_hex(4))
         # A newer model replaces an offer that was not taken up. Each change of keys is needed.
-        slots: dict[type, str] = {Rekey: digest[:16], Grader: "grader"}
+        slots: dict[type, str] = {Rekey: digest[:16], Grader: "grader", QuakeManifest: "quake"}
         self._slot = f"offer/{slots.get(type(self._manifest), 'model')}"
         self._offers_before = dict(session.offers)
         self.result = Rollout(dict.fromkeys(names, _NOT_SENT))

@@ -1,0 +1,1 @@
+"""Protocols of accelerometers. They give blocks of samples, and no readings."""

@@ -1,0 +1,1 @@
+"""`tocsin quake`: earthquake warning models, from accelerograms to a run."""
