@@ -56,10 +56,12 @@ def _write_readable(language: str, model: Model, options: Options) -> Files:
     return readable_files(language, model, options)
 
 
-def _load_readable(_: Files, model: Model, options: Options) -> Runner:
+def _load_readable(files: Files, model: Model, options: Options) -> Runner:
     """Run the same program in its Python spelling, so that users need no toolchain."""
     module: dict[str, Any] = {}
-    exec(_write_readable("readable-python", model, options)[f"{options.name}.py"], module)
+    if (name := f"{options.name}.py") not in files:
+        files = _write_readable("readable-python", model, options)
+    exec(files[name], module)
     return lambda rows: np.vstack([module["score"](row) for row in rows.tolist()])
 
 

@@ -21,21 +21,17 @@ from tests.support import needs, programs
 from tests.support.commands import run
 from tocsin_firmware.backends.c.forest import choose_layout
 from tocsin_firmware.options import Options
-from tocsin_firmware.targets import TARGETS
 
 RANDOM = np.random.default_rng(0)
 
 
-def check(fitted, sample, fresh, targets=("c", "python", "onnx", "readable-python")):
+def check(fitted, sample, fresh, targets=("python", "onnx", "readable-python")):
     model = tocsin.compile(fitted, sample=sample)
     wanted = getattr(fitted, "predict_proba", fitted.predict)(fresh).reshape(len(fresh), -1)
-    for target in targets:
-        got = TARGETS[target].load(TARGETS[target].write(model.ir, Options()), model.ir, Options())(
-            fresh
-        )
-        np.testing.assert_allclose(
-            got, wanted, rtol=0, atol=1e-5 * np.abs(wanted).max(), err_msg=target
-        )
+    runners = {"c": model._outputs} | {name: programs.loaded(model, name) for name in targets}
+    for target, runner in runners.items():
+        slack = 1e-5 * np.abs(wanted).max()
+        np.testing.assert_allclose(runner(fresh), wanted, rtol=0, atol=slack, err_msg=target)
     return model
 
 
@@ -96,7 +92,7 @@ def test_xgboost_after_a_polynomial_needs_inputs_that_float32_holds():
     with pytest.raises(tocsin.CompileError, match="rounding decides the branch"):
         tocsin.compile(model.fit(rows, labels), sample=rows)
     rows = rows.astype("float32").astype(float)
-    check(model.fit(rows, labels), rows[:50], rows, ("c",))
+    check(model.fit(rows, labels), rows[:50], rows, ())
 
 
 @pytest.mark.parametrize(

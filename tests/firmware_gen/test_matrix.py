@@ -22,6 +22,7 @@ from tocsin_firmware import ir, toolchain
 from tocsin_firmware.backends.c.forest import MAX_GROWTH, choose_layout, plain_size
 from tocsin_firmware.options import Options
 from tocsin_firmware.targets import TARGETS
+from tocsin_firmware.verification.compare import verify
 
 EDGES = [
     np.nan,
@@ -145,10 +146,10 @@ def hard_rows(name, model, sample):
 @pytest.mark.filterwarnings("ignore")
 def test_seeded_hard_inputs(name):
     (fitted, sample), model = zoo.fitted(name), zoo.compiled(name)
-    runners = [lambda rows: model._outputs(rows)] + [
-        TARGETS[target].load(model.files(target), model.ir, Options())
-        for target in ("python", "onnx", "readable-python")
-    ]
+    runners = [model._outputs]
+    for target in ("python", "onnx", "readable-python"):
+        runners.append(programs.loaded(model, target))
+        verify(target, runners[-1], model.ir, model.evidence.thinned(TARGETS[target].max_rows))
 
     @settings(max_examples=8)
     @given(hard_rows(name, model, sample))

@@ -33,12 +33,23 @@ from tocsin_edge.core.portable.spec import (
     Projection,
     Rise,
 )
+from tocsin_firmware import toolchain
 from tocsin_firmware.node.boards import BOARDS
 from tocsin_firmware.node.firmware import build
 from tocsin_firmware.node.library import render
 from tocsin_firmware.node.plan import Plan
 
 HOUR = 3600.0
+
+
+@pytest.fixture(autouse=True)
+def _kept_runtime(monkeypatch):
+    """Zig builds its runtime for a Cortex-M once, and not for every image."""
+
+    def zig_cc(scratch, *words, usual=toolchain.zig_cc):
+        usual(needs.ROOT / ".cache/zig" if "-T" in words else scratch, *words)
+
+    monkeypatch.setattr(toolchain, "zig_cc", zig_cc)
 
 
 def measured_rows(inputs, rows):

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.commands import run
+from tocsin_firmware.options import Options
+from tocsin_firmware.targets import TARGETS
 
 ROWS = 150
 
@@ -17,6 +19,11 @@ def export(models, target, **settings):
     return [
         model.export(target, target, name=f"m{n}", **settings)[0] for n, model in enumerate(models)
     ]
+
+
+def loaded(model, target):
+    """Return a function from rows to outputs that runs what the target's back end writes."""
+    return TARGETS[target].load(TARGETS[target].write(model.ir, Options()), model.ir, Options())
 
 
 def rows_of(model):
