@@ -124,13 +124,6 @@ class _Alerts(Sender):
         composer, raised = self._composer, message.change is Change.RAISED
         text, fields = composer.text(notice, language), composer.fields(notice, language)
         is_first = language == composer.settings.languages[0]  # `event` and `instruction` are in it
-        is_forecast = message.alarm.source is Source.MODEL and details.probability != 1
-        is_forecast |= bool(raised and details.shaking and details.shaking.expected_gal)
-        certainty = "Observed"
-        if is_forecast or details.unconfirmed:
-            certainty = (
-                "Likely" if details.shaking or (details.probability or 0) > 0.5 else "Possible"
-            )
         instruction = None
         if raised and not message.is_drill:
             instruction = (is_first and settings.instruction) or fields["advice"] or None
@@ -147,14 +140,9 @@ class _Alerts(Sender):
             ("category", settings.category),
             ("event", (is_first and settings.event) or fields["what"]),
             ("responseType", "AllClear" if all_clear else None),
-            (
-                "urgency",
-                ("Expected" if is_forecast and not details.shaking else "Immediate")
-                if raised
-                else "Past",
-            ),
+            ("urgency", _urgency(message)),
             ("severity", _SEVERITIES[message.severity]),
-            ("certainty", certainty),
+            ("certainty", _certainty(message)),
             ("onset", _time(onset) if onset else None),
             ("expires", _time(message.time + settings.expires)),
             ("headline", shorten(text, 160, placeholder="...")),
@@ -163,6 +151,28 @@ class _Alerts(Sender):
             *parameters,
             ("area", area),
         ]
+
+
+def _is_forecast(message: AlarmMessage) -> bool:
+    return message.alarm.source is Source.MODEL and message.details.probability != 1
+
+
+def _urgency(message: AlarmMessage) -> str:
+    if message.change is not Change.RAISED:
+        return "Past"
+    return "Expected" if _is_forecast(message) and not message.details.shaking else "Immediate"
+
+
+def _certainty(message: AlarmMessage) -> str:
+    details = message.details
+    if details.shaking:
+        is_to_come = message.change is Change.RAISED and details.shaking.expected_gal
+        return "Likely" if is_to_come else "Observed"
+    if details.unconfirmed:
+        return "Possible"
+    if _is_forecast(message):
+        return "Likely" if (details.probability or 0) > 0.5 else "Possible"
+    return "Observed"
 
 
 def _time(seconds: float) -> str:

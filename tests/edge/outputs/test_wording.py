@@ -15,7 +15,7 @@ from tocsin_edge.base.times import ClockTrust
 from tocsin_edge.cli.check import check
 from tocsin_edge.cli.preview import preview
 from tocsin_edge.config import load_config
-from tocsin_edge.core.messages import LastReading
+from tocsin_edge.core.messages import LastReading, Shaking
 from tocsin_edge.core.portable.channels import Quality
 from tocsin_edge.wording.notice import Notice
 from tocsin_edge.wording.phrases import FIELD, ready_languages, ready_phrases
@@ -81,6 +81,16 @@ def reading(channel, value):
 )
 def test_the_default_text_says_what_where_how_bad_when_and_what_to_do(alarm, change, text):
     assert said(PLACE + alarm, change) == text
+
+
+def test_templates_have_an_earthquakes_intensities():
+    felt = Shaking("roof", "", 95.0, 143.4, 12.5, 6.44, 4.8, "5 lower")
+    own = table("messages.template", state="cleared", text="{pga}, MMI {mmi}, JMA {jma_class}")
+    quake = {"readings": None, "shaking": felt}
+    assert said(PLACE + own, event("earthquake", **quake)) == (
+        f"EARTHQUAKE WARNING: {HERE}. Strong shaking is expected. Drop, take cover and hold on."
+    )
+    assert said(own, event("earthquake", "cleared", **quake)) == "143 gal, MMI 6.4, JMA 5 lower"
 
 
 def test_the_time_is_local_and_never_from_a_clock_that_may_be_wrong():
