@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.support.commands import EDGE, edge, eventually, json_lines, refusal
 from tests.support.devices import Modem, device
 from tests.support.gateways import HIGH, LOW, RULE, gateway, write_config
-from tests.support.outputs import output, table
+from tests.support.outputs import output, rule, table
 
 LOGGER = """import os, sys
 open('ran', 'a').write(sys.stdin.read())
@@ -44,6 +44,7 @@ def test_a_drill_is_marked_everywhere_and_never_hides_a_real_alarm(port, server)
     modem = Modem()
     write_config(
         RULE
+        + rule("top", 9.0, severity="emergency")
         + output("webhook", url=server.url, severity="emergency")
         + output("sms", port="modem", to="+15550100")
     )
