@@ -2,12 +2,14 @@
 
 import base64
 import http.client
+import re
 import socket
 import struct
 import subprocess
 import sys
 import threading
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +18,7 @@ from tests.support.commands import eventually
 from tests.support.devices import device
 from tests.support.gateways import HIGH, RULE, gateway, write_config
 from tests.support.sources import mistakes, reading, send_udp, table
+from tocsin_edge.config import read_config
 
 TOKEN = "correct-horse-battery"
 WITH_TOKEN = f'token = "{TOKEN}"'
@@ -292,3 +295,12 @@ def test_a_mistake_names_its_remedy_and_never_a_secret(port, keys, message):
 def test_a_bus_needs_a_stream_that_the_gateway_opens():
     keys = '[[sensor.register]]\nname = "a"\naddress = 0\ntype = "uint16"'
     assert "tcp://" in mistakes("udp://127.0.0.1:502", "modbus", keys)[0]
+
+
+def test_each_example_in_the_manual_is_a_sound_config():
+    manual = (Path(__file__).parents[3] / "docs/sensors.md").read_text()
+    examples = re.findall(r"```toml\n(.*?)```", manual, re.S)
+    assert examples
+    for example in examples:
+        write_config(sensors=example)
+        assert read_config(Path("gateway.toml"))[1] == []
