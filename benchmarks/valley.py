@@ -243,15 +243,16 @@ def measure(url: str, send: Send, args: argparse.Namespace) -> dict[str, float]:
         last = status()
         for page in ("", "status.json", "metrics"):
             urlopen(last["page"]["url"] + page).read()
+        taken = last["sensors"][0]["lines"]
         percentiles = quantiles(valley.latencies, n=100, method="inclusive")
         return {
-            "Uplinks taken a second": last["sensors"][0]["lines"] / args.seconds,
-            "Uplinks lost": valley.sent - last["sensors"][0]["lines"],
+            "Uplinks taken a second": taken / args.seconds,
+            "Uplinks lost": valley.sent - taken,
             "Channels": len(last["channels"]),
             "Alarms timed": len(valley.latencies),
             "Packet to siren, median, µs": percentiles[49] * 1e6,
             "Packet to siren, p99, µs": percentiles[98] * 1e6,
-            "Processor time an uplink, µs": used / valley.sent * 1e6,
+            "Processor time an uplink, µs": used / taken * 1e6,
             "Peak resident memory, MiB": peak_mebibytes(gateway.pid),
         }
 
