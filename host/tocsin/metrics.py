@@ -47,6 +47,16 @@ class ClassifierScore(LabelScore):
 
 
 @dataclass(frozen=True)
+class NewPlaceScore:
+    """A table's figures on districts that were held out whole."""
+
+    score: LabelScore
+    intervals: dict[str, Interval]
+    commonest: Figures  # of always giving the other districts' commonest grade
+    districts: int
+
+
+@dataclass(frozen=True)
 class HazardScore:
     episodes: int
     caught: int
@@ -222,6 +232,9 @@ class TabularMetrics(ClassMetrics):
     unlabelled: int
     gaps: Gaps
     factors: dict[str, tuple[ClassMix, ...]]
+    intervals: dict[str, Interval] = field(default_factory=dict)  # of `held_out`
+    commonest: Figures = field(default_factory=dict)  # of always giving the commonest grade
+    new_places: NewPlaceScore | None = None
     preprocessing: str | None = None
     search: SearchResult | None = None
     learning_curve: tuple[LearningPoint, ...] = ()

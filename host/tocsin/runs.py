@@ -86,6 +86,7 @@ class ModelCard:
     choices: AlarmChoices | None = None
     # Those seen in training, for each categorical column. The model takes text as its place here.
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    places: tuple[str, ...] = ()  # the categories that say where a row is, from coarse to fine
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,18 +8,21 @@ import polars as pl
 import pytest
 
 from tests.support import surveys
-from tests.support.commands import EDGE, edge, refusal, tocsin
+from tests.support.commands import EDGE, edge, refusal
 from tests.support.gateways import write_config
+from tocsin.cli import app
+from tocsin.deploy.bundle import bundle
+from tocsin.evaluation.predict import predict
+from tocsin.training.request import Request
+from tocsin.training.train import train
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.grading import severities
+from tocsin_edge.grading.severity import severities
 
 
 def test_the_gateway_grades_as_the_host_does_worst_first(river):
-    surveys.survey().write_csv("known.csv")
-    columns = ("--id", "building", "--categorical", "district_id", "--categorical", "village_id")
-    tocsin("train", "known.csv", "--target", "grade", *columns, "--model", "lightgbm", "-o", "run")
+    surveys.trained(surveys.survey(300), models=["lightgbm"])
     Path("operator.key").write_bytes((river / "operator.key").read_bytes())
-    tocsin("bundle", "run", "--key", "operator.key", "-o", "damage.tocsin")
+    bundle(Path("run"), Path("operator.key"), Path("damage.tocsin"))
     write_config(keys=river)
     new = surveys.survey(200, seed=1).drop("grade").with_columns(pl.col("building").cast(str))
     new[0, "building"], new[1, "roof"], new[2, "village_id"], new[3, "roof"] = (
@@ -38,7 +41,7 @@ def test_the_gateway_grades_as_the_host_does_worst_first(river):
     counts = json.loads(edge("grade", "new.csv", "-o", "graded.csv", "--json"))
     assert counts["unseen"] == {"roof": 1, "village_id": 1}
     assert counts["blank"] == {"age": new["age"].null_count(), "roof": 1}
-    tocsin("predict", "run", "new.csv", "-o", "host.csv")
+    app(["predict", "run", "new.csv", "-o", "host.csv"], standalone_mode=False)
     ours, hosts = (
         pl.read_csv(n, schema_overrides={"building": str}) for n in ("graded.csv", "host.csv")
     )
@@ -57,6 +60,35 @@ def test_the_gateway_grades_as_the_host_does_worst_first(river):
     Path("typo.csv").write_text(new.head(3).with_columns(floors=pl.lit("two")).write_csv())
     assert "line 2: floors is 'two'" in refusal(*EDGE, "grade", "typo.csv")
     assert "would be lost" in refusal(*EDGE, "grade", "new.csv", "-o", "new.csv")
+
+
+def test_a_model_from_a_kobo_export_grades_an_odk_export_of_new_districts(river):
+    surveys.kobo_export(surveys.survey(300)).write_csv("kobo.csv", separator=";")
+    run, _ = train(Request([Path("kobo.csv")], "grade", models=["logistic"]), Path("run"))
+    assert (run.id_column, run.places) == ("_uuid", ("house/district", "house/village"))
+    assert all(name.startswith("house/") for name in run.features)
+    Path("operator.key").write_bytes((river / "operator.key").read_bytes())
+    bundle(Path("run"), Path("operator.key"), Path("b"))
+    write_config(keys=river)
+    edge("install", "b")
+
+    new = surveys.survey(700, seed=1).with_columns(pl.col("district_id", "village_id") + 1000)
+    surveys.odk_export(new[:300].drop("grade")).write_csv("odk.csv")
+    surveys.kobo_export(new[:300]).write_csv("same.csv")
+    surveys.kobo_export(new[300:]).write_csv("first.csv")
+    before = predict(Path("run"), [Path("odk.csv")])
+    assert before.drop("KEY").equals(predict(Path("run"), [Path("same.csv")]).drop("_uuid"))
+    options = ("odk.csv", "--graded", "first.csv", "--keep", "remarks", "-o")
+    edge("grade", *options, "gateway.geojson")
+    app(["predict", "run", *options, "host.geojson"], standalone_mode=False)
+    assert Path("gateway.geojson").read_text() == Path("host.geojson").read_text()
+    found = [
+        each["properties"] for each in json.loads(Path("host.geojson").read_text())["features"]
+    ]
+    after = pl.DataFrame(found).join(before.select("KEY"), on="KEY", maintain_order="right")
+    assert after["remarks"].equals(new["remarks"][:300])
+    truth = new["grade"][:300].replace_strict([1, 2, 3], surveys.GRADES)
+    assert (after["prediction"] == truth).mean() > (before["prediction"] == truth).mean() + 0.1
 
 
 @pytest.mark.parametrize(

@@ -136,7 +136,7 @@ def test_a_cluster_gives_the_same_results(dask, monkeypatch):
         client.wait_for_workers(2, timeout=60)
         assert figures(address) == local
         assert min(done_by_each()) > 0
-        assert sum(done_by_each()) == 4 + 5 + 6 + 50  # trials, fits, and both stress grids
+        assert sum(done_by_each()) == 4 + 5 + 5 + 6 + 50  # trials, fits, and both stress grids
     scheduler.kill()
     scheduler.wait()
     monkeypatch.setattr(parallel, "_TIMEOUT_S", 0.3)

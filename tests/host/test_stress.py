@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.support import stations
-from tests.support.commands import TOCSIN, refusal, tocsin
+from tests.support.commands import refusal_in_process, tocsin
 from tocsin import runs
 from tocsin.evaluation.evaluate import evaluate
 from tocsin.evaluation.stress import StressPlan, stress_test
@@ -126,7 +126,7 @@ def test_evaluate_says_when_it_cannot_be_trusted_and_overwrites_nothing(river):
     run = river / "run"
     assert "was trained on river.csv" in evaluate(run, [river / "river.csv"]).run.metrics.caution
     command = ("evaluate", run, river / "river.csv", "-o", run / "report.html")
-    assert "would be lost" in refusal(*TOCSIN, *command)
+    assert "would be lost" in refusal_in_process(*command)
     Path("calm.csv").write_text(
         "time,level_m,rain_mm\n2030-01-01 00:00,1,0\n2030-01-01 01:00,1,0\n"
     )

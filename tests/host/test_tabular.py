@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 
 import tocsin
 from tests.support import needs
-from tests.support.commands import TOCSIN, refusal
+from tests.support.commands import refusal_in_process
 from tests.support.commands import tocsin as command
-from tests.support.surveys import ROOFS, request, survey, trained
+from tests.support.surveys import ROOFS, request, rows_of, survey, trained
 from tocsin import runs
 from tocsin.cli import app
 from tocsin.evaluation.classification import score_labels
@@ -37,10 +37,6 @@ from tocsin.training.train import start_job
 from tocsin_edge.base.errors import TocsinError
 
 
-def rows_of(frame, with_steps):
-    return read_dataset(start_job(request(frame), Path("run"), silent), with_steps)[2]
-
-
 def test_a_survey_from_training_to_grades():
     run = trained(survey(), models=["logistic", "tree"])
     assert run.features == ("district_id", "village_id", "age", "floors", "roof")
@@ -49,7 +45,8 @@ def test_a_survey_from_training_to_grades():
     assert run.left_out == {"remarks": "it is free text"}
     assert run.categories["village_id"][:3] == ("100", "107", "114")
     assert runs.load(Path("run"))[1].categories == {"roof": sorted(ROOFS)}
-    assert run.metrics.held_out.accuracy > 0.75
+    assert run.metrics.held_out.accuracy > 0.75 > run.metrics.new_places.score.accuracy
+    assert run.places == ("district_id", "village_id")
     assert all(each.bytes and each.seconds_a_row for each in run.metrics.models.values())
     assert [point.rows for point in run.metrics.learning_curve][-2:] == [160, 480]
     assert list(run.metrics.correlations) == ["grade", "age", "floors"]
@@ -243,8 +240,11 @@ def test_mistakes_are_named(options, message):
 def test_a_category_spelled_two_ways_is_not_taken_for_two(typed):
     frame = survey(60)
     frame[7, "roof"] = typed
-    with pytest.raises(TocsinError, match=r"line 9: roof is .* here and 'tin' elsewhere"):
-        trained(frame)
+    job = start_job(request(frame), Path("run"), silent)
+    _, categories, rows, _ = read_dataset(job, Steps())
+    assert categories["roof"] == tuple(sorted(ROOFS))
+    assert rows.rows[7, -1] == categories["roof"].index("tin")
+    assert job.table.notes == [f"took {typed!a} in roof for 'tin'"]
 
 
 def test_a_tuned_network_needs_no_pytorch_once_trained():
@@ -273,4 +273,4 @@ def test_a_network_without_pytorch_names_the_extra(monkeypatch):
 
 def test_the_command_refuses_a_size_with_no_unit():
     asked = ("train", "survey.csv", "--target", "grade", "--max-size", "5", "-o", "run")
-    assert "write it like 500kB" in refusal(*TOCSIN, *asked)
+    assert "write it like 500kB" in refusal_in_process(*asked)

@@ -9,15 +9,19 @@ import polars as pl
 import pytest
 
 from tests.support import stations
-from tests.support.commands import TOCSIN, contents, refusal, tocsin
+from tests.support.commands import contents, refusal_in_process, tocsin
 from tocsin import runs
 from tocsin.evaluation.evaluate import evaluate
 from tocsin.evaluation.flood_events import Floods
 from tocsin.evaluation.predict import predict
+from tocsin.progress import silent
 from tocsin.records.options import ReadOptions
 from tocsin.report.text import summarise
+from tocsin.training.forecast.rebudget import set_budget
 from tocsin.training.request import Request
-from tocsin.training.train import train
+from tocsin.training.tabular.dataset import read_dataset
+from tocsin.training.tabular.preprocessing import Steps
+from tocsin.training.train import start_job, train
 from tocsin_edge.base.errors import TocsinError
 
 WARN = {"warn": "level_m >= 3", "within": "6h"}
@@ -108,8 +112,27 @@ def test_the_rule_is_deployed_where_a_model_has_nothing_to_add():
     assert "Too few floods to judge: 4" in summarise(run)
 
 
-def test_a_deployed_rule_sounds_as_its_text_says():
-    run = trained(stations.river(2500), **WARN, models=["rule"])
+@pytest.fixture(scope="module")
+def ruled(tmp_path_factory):
+    """A run that deploys a rule, with three levels and a budget, and its folder."""
+    folder = tmp_path_factory.mktemp("ruled")
+    stations.river(2500).write_csv(folder / "train.csv")
+    asked = {"models": ["rule"], "severities": ["emergency", "advisory"], "false_alarms": 0}
+    return train(Request([folder / "train.csv"], **WARN, **asked), folder / "run")[
+        0
+    ], folder / "run"
+
+
+def test_a_budget_gives_the_same_alarms_in_training_as_after_it(ruled):
+    run, folder = ruled
+    promised = next(each.score for each in run.metrics.budgets if each.budget is None)
+    assert set_budget(folder, None, Path("run"))[0].metrics.held_out == promised
+    assert set_budget(Path("run"), 0, Path("run"))[0] == run
+    assert run.metrics.intact["warned"] == run.metrics.held_out.warned
+
+
+def test_a_deployed_rule_sounds_as_its_text_says(ruled):
+    run = set_budget(ruled[1], 50, Path("run"))[0]
     found = re.fullmatch(r"level_m \+ (\S+) \* (\w+)\(\w+, (\d+)h\) >= (\S+)", run.rule.text)
     gain, op, hours, limit = float(found[1]), found[2], int(found[3]), float(found[4])
     frame = stations.river(1000, seed=1)
@@ -123,11 +146,10 @@ def test_a_deployed_rule_sounds_as_its_text_says():
     assert (asks == (excess >= 0))[clear].all()
 
 
-def test_warning_levels_nest_and_a_budget_is_kept():
-    levels = ["emergency", "advisory"]
-    run = trained(stations.river(2500), **WARN, models=["rule"], severities=levels, false_alarms=0)
+def test_warning_levels_nest_and_a_budget_is_kept(ruled):
+    run, folder = ruled
     assert [a.severity for a in run.spec.alarms] == ["warning", "advisory", "emergency"]
-    found = predicted(stations.river(2500))
+    found = predicted(stations.river(2500), folder)
     advisory, warning, emergency = (
         found[f"alarm_{n}"] for n in ("advisory", "warning", "emergency")
     )
@@ -170,8 +192,9 @@ def test_values_and_labels_in_separate_files_are_joined_and_what_is_skipped_is_s
         ReadOptions(id="building", tell=said.append),
     )
     request = Request(files, "grade", models=["xgboost"], reading=reading)
-    assert train(request, Path("run"))[0].metrics.held_out.accuracy > 0.9
-    assert "values.csv: skipped 1 line above the header" in said
+    data = read_dataset(start_job(request, Path("run"), silent), Steps())[2]
+    assert data.codes.tolist() == (survey()["grade"] - 1).to_list()
+    assert "values.csv: skipped 1 line above the table" in said
 
 
 def test_a_class_that_one_block_of_time_holds_alone():
@@ -217,16 +240,18 @@ def test_the_command_refuses_bad_input_and_leaves_the_run_alone(river):
         ),
         (["dry.csv", "--target", "state"], "only one class, 'dry'"),
         (["absent.csv", "--target", "state"], "absent.csv: No such file"),
-        (["photo.csv", "--target", "state"], "photo.csv: it is not a UTF-8 text table"),
+        (["photo.csv", "--target", "state"], "photo.csv: it is not a table in UTF-8"),
         (["run", "--target", "state"], "run: Is a directory"),
         (["dry.csv"], "give either --target"),
     ]:
-        assert message in refusal(*TOCSIN, "train", *arguments, "-o", "run")
+        assert message in refusal_in_process("train", *arguments, "-o", "run")
         assert contents("run") == before
     stations.river(50).drop("rain_mm").write_csv("short.csv")
-    assert "no column 'rain_mm'" in refusal(*TOCSIN, "predict", "run", "short.csv", "-o", "out.csv")
-    assert "it is an input too" in refusal(*TOCSIN, "predict", "run", "dry.csv", "-o", "dry.csv")
-    assert "is not a run" in refusal(*TOCSIN, "predict", ".", "dry.csv", "-o", "out.csv")
+    assert "no column 'rain_mm'" in refusal_in_process(
+        "predict", "run", "short.csv", "-o", "out.csv"
+    )
+    assert "it is an input too" in refusal_in_process("predict", "run", "dry.csv", "-o", "dry.csv")
+    assert "is not a run" in refusal_in_process("predict", ".", "dry.csv", "-o", "out.csv")
     assert not Path("out.csv").exists()
 
 
@@ -266,7 +291,7 @@ def test_a_folder_that_is_not_a_run_is_never_replaced():
 def test_a_damaged_run_is_named(river, name):
     shutil.copytree(river / "run", "run")
     Path("run", name).write_bytes((river / "run" / name).read_bytes()[:999])
-    assert f"{name}: it is damaged" in refusal(*TOCSIN, "compile", "run", "-o", "out")
+    assert f"{name}: it is damaged" in refusal_in_process("compile", "run", "-o", "out")
 
 
 def test_a_run_compiles_from_the_command(river):

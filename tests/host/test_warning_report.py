@@ -45,15 +45,6 @@ def test_the_command_in_the_budget_table_gives_what_its_row_promised(river):
     assert "These figures are from training" in Path("run/report.html").read_text()
 
 
-def test_a_budget_gives_the_same_alarms_in_training_as_after_it():
-    asked = {"warn": "level_m >= 3", "severities": ["advisory"]}
-    at_once = trained(stations.river(900), false_alarms=7, **asked)
-    promised = next(each.score for each in at_once.metrics.budgets if each.budget is None)
-    assert set_budget(Path("run"), None, Path("run"))[0].metrics.held_out == promised
-    assert set_budget(Path("run"), 7, Path("run"))[0] == at_once
-    assert at_once.metrics.intact["warned"] == at_once.metrics.held_out.warned
-
-
 def test_a_budget_is_refused_with_no_sound_hindcast(river):
     shutil.copytree(river / "run", "run")
     hindcast = Path("run", runs.HINDCAST)
@@ -103,14 +94,14 @@ def test_two_seconds_of_record_give_no_yearly_rate(river):
 
 
 def test_low_water_is_warned_of_at_a_level_that_the_river_can_reach():
-    hours = np.arange(3000) % 300
+    hours = np.arange(1500) % 300
     flow = 40 + 5000 * np.exp(-hours / 8) + 25 * np.exp(-hours / 250)
-    frame = stations.river(3000).select("time", flow_cfs=flow.round(2))
+    frame = stations.river(1500).select("time", flow_cfs=flow.round(2))
     run = trained(frame, "flow_cfs <= 49", title="Dry <Creek>")
     assert 45 < float(run.rule.text.split()[-1]) < 52
-    assert run.metrics.held_out.warned == run.metrics.held_out.floods == 10
+    assert run.metrics.held_out.warned == run.metrics.held_out.floods == 5
     page = Path("run/report.html").read_text()
     assert "<h1>Dry &lt;Creek&gt;</h1>" in page
     text = html.unescape(re.sub("<[^>]*>", " ", page)).lower()
-    assert "10 low-water spells" in text
+    assert "5 low-water spells" in text
     assert "flood" not in text

@@ -55,6 +55,8 @@ DEFAULTS = {
     "model.kind": "model",
     "grader.sites": [],
     "grader.parts": [],
+    "grader.places": [],
+    "grader.target": None,
     "grader.kind": "grader",
     "rollback.sites": [],
     "rollback.parts": [],

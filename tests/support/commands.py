@@ -5,6 +5,9 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import patch
+
+import pytest
 
 TOCSIN = [Path(sys.executable).with_name("tocsin")]
 EDGE = [Path(sys.executable).with_name("tocsin-edge")]
@@ -23,6 +26,20 @@ def refusal(*command, **options):
     assert done.stderr.startswith("error: "), done.stderr
     assert len(done.stderr.splitlines()) <= 2, done.stderr
     return done.stderr
+
+
+def refusal_in_process(*arguments):
+    """The same for `tocsin`, without the seconds that a new process takes to start."""
+    from tocsin.cli import main
+
+    with (
+        patch.object(sys, "argv", ["tocsin", *map(str, arguments)]),
+        pytest.raises(SystemExit) as exit_,
+    ):
+        main()
+    assert str(exit_.value.code).startswith("error: ")
+    assert len(exit_.value.code.splitlines()) <= 2
+    return exit_.value.code
 
 
 def tocsin(*arguments, **options):

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -26,12 +27,12 @@ class PlainCsv:
     def __init__(self, file: TextIO, wanted: Sequence[str]) -> None:
         lines = self._lines(file)
         top = list(islice(lines, _MAX_TITLE_LINES + 1)) or [""]
-        names = {bare_name(name) for name in wanted}
+        names = {*map(bare_name, wanted), *map(_question, wanted)}
 
         def fit(choice: tuple[int, str]) -> tuple[int, int, int]:
             at, separator = choice
             cells = top[at].split(separator)
-            return len(names & set(map(bare_name, cells))), -at, len(cells)
+            return len(names & {*map(bare_name, cells), *map(_question, cells)}), -at, len(cells)
 
         self._skipped, self._separator = max(product(range(len(top)), ",;\t|"), key=fit)
         self._reader = csv.reader(
@@ -103,6 +104,11 @@ class PlainCsv:
                 "a gateway reads plain CSV, as `tocsin convert` writes it"
             )
         return found[0]
+
+
+def _question(name: str) -> str:
+    """Return a name without the groups that a survey form puts before it."""
+    return bare_name(re.split("[/-]", name)[-1])
 
 
 def as_text(cell: str) -> str:

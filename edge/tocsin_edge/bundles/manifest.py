@@ -65,6 +65,8 @@ class Grader(Scoring):
     id_column: str | None
     codes: dict[str, tuple[str, ...]]  # a text input is passed as its place here
     seen: dict[str, tuple[str, ...]]  # in training, for each column of numbers that are categories
+    places: tuple[str, ...] = ()  # the inputs that say where a building is, from coarse to fine
+    target: str | None = None  # the column of grades, if there are places to correct by it
     kind: str = "grader"
 
     @property

@@ -85,7 +85,9 @@ def main(config: Path = Path("gateway.toml")) -> None:
 
     takes = add(commands.grade)
     takes("survey", type=Path, metavar="SURVEY.csv")
-    takes("-o", "--output", type=Path, metavar="FILE.csv", help="default: standard output")
+    takes("-o", "--output", type=Path, metavar="FILE", help=".csv, .geojson, or .html for a map")
+    takes("--keep", action="append", default=[], metavar="COL", help="copy it beside the grades")
+    takes("--graded", type=Path, metavar="FILE.csv", help="grades so far, to correct each place by")
     takes("--worst", metavar="GRADE", help="if the grades' names do not tell")
 
     args = parser.parse_args()

@@ -246,8 +246,8 @@ def _score(args: Namespace) -> None:
 
 def grade(args: Namespace) -> None:
     """give each building of a survey its damage grade, worst first"""
-    from tocsin_edge.grading import grade
+    from tocsin_edge.grading.grade import grade
 
-    done = grade(args.survey, _config(args), args.output, args.worst)
+    done = grade(args.survey, _config(args), args.output, args.worst, args.keep, args.graded)
     with redirect_stdout(sys.stdout if args.output else sys.stderr):
         _report(args, vars(done), str(done))

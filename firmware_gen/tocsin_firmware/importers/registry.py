@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from tocsin_firmware.errors import CompileError
-from tocsin_firmware.importers import forecasts, lightgbm, torch, xgboost
+from tocsin_firmware.importers import forecasts, lightgbm, places, torch, xgboost
 from tocsin_firmware.importers.folding.view import View
 from tocsin_firmware.importers.parts import Imported, kind_of
 from tocsin_firmware.importers.sklearn import ensembles, linear, svm, trees, wrappers
@@ -96,6 +96,7 @@ IMPORTERS: dict[str, Importer] = {
     "tocsin.AnnealedPerceptron": linear.perceptron,
     "tocsin.QuantileNetwork": forecasts.quantile_network,
     "tocsin.SideBySide": partial(forecasts.joined, convert),
+    "tocsin.ByPlace": partial(places.by_place, convert),
     "tocsin.FeedForward": torch.network,
     "tocsin.KolmogorovArnold": torch.network,
 }

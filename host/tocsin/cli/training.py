@@ -1,7 +1,7 @@
 """Commands that learn from records, and score them."""
 
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -72,6 +72,9 @@ def train(
     ] = None,
     board: Annotated[str | None, Option(metavar="NAME", help="keep a model that fits it")] = None,
     categorical: Categorical = None,
+    place: Annotated[
+        Names, Option(metavar="COL", help="a district or ward, if its name does not say so")
+    ] = None,
     encode: Annotated[
         str | None, Option(metavar="NAME", help="categories: profile, target, one-hot or label")
     ] = None,
@@ -127,6 +130,7 @@ def train(
         severities=severity or (),
         scheduler=scheduler,
         categorical=categorical or (),
+        place=place or (),
         encode=encode,
         drop_outliers=drop_outliers,
         balance=balance,
@@ -184,21 +188,42 @@ def _wrote(folder: Path, moved: Path | None) -> str:
 def predict(
     run: RunFolder,
     files: Files,
-    output: Output,
+    output: Annotated[
+        Path, Option("-o", "--output", help="a .csv; for a survey, also .geojson or an .html map")
+    ],
+    keep: Annotated[Names, Option(metavar="COL", help="copy a survey's column")] = None,
+    graded: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="a survey's grades so far, to correct each place by"),
+    ] = None,
+    worst: Annotated[
+        str | None, Option(metavar="GRADE", help="for a map, if the grades' names do not tell")
+    ] = None,
     as_json: Json = False,
     reading: ReadOptions = DEFAULTS,
 ) -> None:
     """Score each row of a table, as a gateway would."""
-    from tocsin.evaluation.predict import predict
+    from tocsin import runs
+    from tocsin.evaluation.predict import predict, predict_survey
+    from tocsin.evaluation.surveys import survey_frame
     from tocsin.records.writing import refuse_overwriting, write_csv
     from tocsin.report.text import describe_gaps
+    from tocsin_edge.grading.severity import severities
+    from tocsin_edge.grading.writers import is_geographic, write_grades
 
-    refuse_overwriting(output, [*files, run / "run.json", run / "model.npz"])
+    refuse_overwriting(output, [*files, *filter(None, [graded]), *runs.files(run)])
     gaps: dict[str, dict[str, int]] = {}
-    with progress.on_terminal() as show:
-        frame = predict(run, files, show, noting(reading), gaps.update)
-    write_csv(output, frame)
-    on = int(frame["alarm"].sum()) if "alarm" in frame else None
+    if keep or graded or worst or is_geographic(output):
+        survey = predict_survey(run, files, keep or (), graded, noting(reading), gaps.update)
+        frame = survey_frame(survey)
+        if is_geographic(output):
+            write_grades(output, replace(survey, ranks=severities(survey.classes, worst)))
+    else:
+        with progress.on_terminal() as show:
+            frame = predict(run, files, show, noting(reading), gaps.update)
+    if not is_geographic(output):
+        write_csv(output, frame)
+    on = int(frame["alarm"].sum()) if "alarm" in frame and not keep else None
     text = f"Wrote {output}: {len(frame)} rows" + (
         "." if on is None else f", {on} with an alarm on."
     )

@@ -67,6 +67,8 @@ def _manifest(run: runs.Run, model: CompiledModel, tolerance: float) -> bundles.
         features=run.features,
         classes=run.classes,
         id_column=run.id_column,
+        places=run.places,
+        target=run.target if run.places else None,
         codes={name: tuple(known) for name, known in model.categories.items()},
         seen={n: values for n, values in run.categories.items() if n not in model.categories},
         **common,

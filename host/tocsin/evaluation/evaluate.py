@@ -19,6 +19,7 @@ from tocsin.evaluation.tabular import evaluate_tabular
 from tocsin.features.labels import LabelledRows
 from tocsin.features.screening import screened
 from tocsin.features.sources import FeatureSource
+from tocsin.features.tabular import match_questions
 from tocsin.metrics import TaskMetrics
 from tocsin.parallel import on_cluster
 from tocsin.progress import Progress, silent
@@ -96,6 +97,7 @@ def _classifier(
     plan: StressPlan,
     show: Progress,
 ) -> Evaluation[TaskMetrics]:
+    match_questions(table, [str(run.target)])
     target = table.column(str(run.target))
     labels = table.labels(target)
     for row in np.flatnonzero(~np.isin(labels, [*run.classes, ""])).tolist():

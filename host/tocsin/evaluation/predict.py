@@ -11,14 +11,16 @@ import polars as pl
 
 from tocsin import runs
 from tocsin.evaluation.forecast_columns import forecast_columns
+from tocsin.evaluation.surveys import grade_survey, survey_frame
 from tocsin.features.sources import CALENDAR, FeatureSource, calendar_source, gateway_source
-from tocsin.features.tabular import gaps, tabular_source
+from tocsin.features.tabular import tabular_source
 from tocsin.metrics import Gaps
 from tocsin.progress import Progress, silent
 from tocsin.records.options import DEFAULTS, ReadOptions
 from tocsin.records.table import Table, read_table
 from tocsin.records.timeline import Timeline, read_timeline, spelled_times, time_columns
 from tocsin.runs import Run, Task
+from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import TIME_FIELD, Report
 from tocsin_edge.core import Predict
 from tocsin_edge.core.channel_settings import ChannelSettings
@@ -26,6 +28,7 @@ from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.alarms import Source
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.processor import Processor
+from tocsin_edge.grading.survey import GradedSurvey
 from tocsin_firmware.floats import Array
 
 
@@ -41,6 +44,8 @@ def predict(
     progress("Reading", 0.0)
     run, model = runs.load(folder)
     table, times = read_for(run, files, reading)
+    if run.task is Task.TABULAR:
+        return survey_frame(grade_survey(run, model, table, (), None, note))
     columns: dict[str, object] = {}
     alarms: dict[str, Any] = {}
     levels: dict[str, Array] = {}
@@ -58,8 +63,6 @@ def predict(
     else:
         rows = source.measure(timeline, np.ones(len(timeline.times), bool))
         probabilities = model.predict_proba(source.complete(rows))
-        if run.task is Task.TABULAR:
-            note(gaps(source, run.categories))
         if run.normal is not None:
             alarms = {"alarm": probabilities.argmax(axis=1) != run.classes.index(run.normal)}
     probabilities = probabilities[timeline.moment_of_row]
@@ -78,6 +81,25 @@ def predict(
     for name, values in levels.items():
         columns[name] = pl.Series(values[timeline.moment_of_row], nan_to_null=True)
     return pl.DataFrame(columns)
+
+
+def predict_survey(
+    folder: Path,
+    files: Sequence[Path],
+    keep: Sequence[str] = (),
+    graded: Path | None = None,
+    reading: ReadOptions = DEFAULTS,
+    note: Callable[[Gaps], object] = lambda _: None,
+) -> GradedSurvey:
+    """Grade a survey, and keep these columns. `graded` is a file of buildings with known grades."""
+    run, model = runs.load(folder)
+    if run.task is not Task.TABULAR:
+        raise TocsinError(
+            f"{folder}: it is a model of a time series; --keep, --graded, --worst, GeoJSON and "
+            "maps are for surveys"
+        )
+    first = read_for(run, [graded], reading)[0] if graded else None
+    return grade_survey(run, model, read_for(run, files, reading)[0], keep, first, note)
 
 
 def read_for(run: Run, files: Sequence[Path], reading: ReadOptions) -> tuple[Table, list[str]]:

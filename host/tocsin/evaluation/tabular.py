@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from tocsin.evaluation.classification import Part, evaluate_classifier
+from tocsin.evaluation.grades import always_commonest, row_intervals
 from tocsin.evaluation.result import Evaluation
 from tocsin.evaluation.stress import StressPlan
 from tocsin.features.labels import LabelledRows
@@ -33,6 +34,8 @@ def evaluate_tabular(
         **vars(found.metrics),
         columns=summarise_columns(data, categories),
         balance=dict(zip(data.classes, counts.tolist(), strict=True)),
+        intervals=row_intervals(found.metrics.held_out),
+        commonest=always_commonest(found.metrics.held_out),
         unlabelled=int((~data.moments).sum()),
         gaps=gaps(data.source, categories),
         factors={n: _class_mix(data, values, categories.get(n)) for n, values in columns.items()},

@@ -1,6 +1,8 @@
 """A table as the numbers that its model takes, alike in training and ever after."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,17 +11,33 @@ from tocsin.features.sources import FeatureSource
 from tocsin.metrics import Gaps
 from tocsin.records.table import Table
 from tocsin.records.timeline import Timeline
+from tocsin_edge.base.errors import TocsinError, located
 from tocsin_edge.base.readings import NUMBER
 from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.grading.forms import CategoryCodes, find_columns, plain_answer, truth_value
 from tocsin_firmware.floats import Array, to_float32
 from tocsin_firmware.input_rows import UNKNOWN_CODE
 
 Categories = Mapping[str, Sequence[str]]
 
 
+def match_questions(table: Table, names: Iterable[str]) -> None:
+    """Let the table's columns answer to these names, where only a form's groups set them apart."""
+    with located(table.origin):
+        found = find_columns(names, table.names)
+    for name, column in found.items():
+        heading = table.headings[column]
+        table.headings[column] = replace(heading, aliases=(*heading.aliases, name))
+
+
 def categories_in(table: Table, name: str, wanted: Array) -> tuple[str, ...]:
-    """Return a column's categories in alphabetical order, or by value if all are numbers."""
-    found = sorted(set(table.labels(name)[wanted].tolist()) - {""})
+    """Return a column's categories in alphabetical order, or by value if all are numbers. Of
+    several spellings of one answer, the commonest is kept."""
+    spellings: dict[str, str] = {}
+    for text, _ in Counter(table.labels(name)[wanted].tolist()).most_common():
+        if (usual := spellings.setdefault(plain_answer(text), text)) != text:
+            table.note(f"took {text!a:.40} in {name} for {usual!a:.40}")
+    found = sorted(set(spellings.values()) - {""})
     return tuple(sorted(found, key=float) if all(map(NUMBER.fullmatch, found)) else found)
 
 
@@ -44,9 +62,10 @@ def texts_among(categories: Categories) -> dict[str, tuple[str, ...]]:
 def tabular_source(table: Table, columns: Sequence[str], categories: Categories) -> FeatureSource:
     """Return a table's columns as features. Text becomes its category's place, or UNKNOWN_CODE."""
     table.require_whole_rows()
+    match_questions(table, columns)
     texts, places = texts_among(categories), np.arange(len(table))
     values = {
-        name: _codes(table.labels(name), texts[name]) if name in texts else table.numbers(name)
+        name: _codes(table.labels(name), texts[name]) if name in texts else numbers_in(table, name)
         for name in columns
     }
     # The stress tests add no noise to an event's whole numbers, nor should they to a code or flag.
@@ -59,8 +78,22 @@ def tabular_source(table: Table, columns: Sequence[str], categories: Categories)
 
 
 def _codes(labels: Array, known: Sequence[str]) -> Array:
-    codes = {"": np.nan} | {text: float(code) for code, text in enumerate(known)}
-    return pl.Series(labels, dtype=pl.String).replace_strict(codes, default=UNKNOWN_CODE).to_numpy()
+    cells, categories = pl.Series(labels, dtype=pl.String), CategoryCodes(known)
+    found = {text: categories.find(text) for text in cells.unique()}
+    codes = {text: float(code) for text, code in found.items() if code is not None}
+    return cells.replace_strict(codes | {"": np.nan}, default=UNKNOWN_CODE).to_numpy()
+
+
+def numbers_in(table: Table, name: str) -> Array:
+    """Read a column of numbers, or of flags that are written TRUE and FALSE."""
+    try:
+        return table.numbers(name)
+    except TocsinError:
+        cells = pl.Series(table.labels(name), dtype=pl.String).replace("", None)
+        flags = {text: truth_value(text) for text in cells.drop_nulls().unique()}
+        if None in flags.values():
+            raise
+        return cells.replace_strict(flags, return_dtype=pl.Float64).to_numpy()
 
 
 def _is_flag(values: Array) -> bool:

@@ -13,10 +13,12 @@ from tocsin.evaluation import model_cost
 from tocsin.evaluation.intervals import CONFIDENCE
 from tocsin.evaluation.result import EvaluatedRun
 from tocsin.features.faults import SCENARIOS
+from tocsin.metrics import LabelScore
 from tocsin.report import charts, hydrographs, plots, wording
 from tocsin.report.text import cautions, headline, years_judged
 from tocsin.runs import HINDCAST, REPORT, Task
 from tocsin_edge.core.flood_scores import NEAR_A_FLOOD, SHORTEST_WARNING
+from tocsin_edge.grading.severity import colours, named_severities
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,20 @@ SECTIONS = (
     Section("deployment", "Deployment", "held_out"),
     Section("origin", "Origin", "held_out"),
 )
+
+
+def mildest_first(score: LabelScore) -> LabelScore:
+    """Return the score with its grades in order of severity, if their names tell it."""
+    ranks = named_severities([each.label for each in score.classes])
+    if ranks is None:
+        return score
+    order = sorted(range(len(ranks)), key=ranks.__getitem__)
+    confusion = tuple(tuple(score.confusion[true][called] for called in order) for true in order)
+    return replace(score, classes=tuple(score.classes[at] for at in order), confusion=confusion)
+
+
 _FILTERS = (
+    mildest_first,
     wording.counted,
     wording.duration,
     wording.fixed,
@@ -83,7 +98,7 @@ def report_files(evaluated: EvaluatedRun) -> dict[str, bytes]:
 def render_report(evaluated: EvaluatedRun) -> str:
     run, terms = evaluated.run, wording.terms_for(evaluated.run)
     records = evaluated.judged_on or [source.name for source in run.data]
-    years = years_judged(run.metrics)
+    years, ranks = years_judged(run.metrics), named_severities(run.classes)
     return render(
         "report",
         run=run,
@@ -97,6 +112,8 @@ def render_report(evaluated: EvaluatedRun) -> str:
         today=datetime.now(UTC).date(),
         folder=shlex.quote(evaluated.folder.resolve().name),
         terms=terms,
+        ranks=ranks,
+        shades=colours(run.classes, ranks),
         years=years,
         yearly=years is not None and years >= wording.MIN_YEARS,
         forecast=run.spec and run.spec.forecast,

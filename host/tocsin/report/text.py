@@ -35,9 +35,16 @@ _KINDS = {ChannelKind.INCREMENT: "Summed as increments", ChannelKind.EVENT: "Tak
 def headline(run: Run) -> str:
     metrics = run.metrics
     if isinstance(metrics, ClassMetrics):
-        return (
-            f"Macro-F1 {metrics.held_out.macro_f1:.3f}, accuracy {metrics.held_out.accuracy:.3f}."
-        )
+        text = f"Macro-F1 {metrics.held_out.macro_f1:.3f}, accuracy {metrics.held_out.accuracy:.3f}"
+        if isinstance(metrics, TabularMetrics) and (new := metrics.new_places):
+            low, high = new.intervals["macro_f1"]
+            return (
+                f"{text} in places that have grades. In a new district, macro-F1 "
+                f"{new.score.macro_f1:.3f} (likely {low:.2f} to {high:.2f}), accuracy "
+                f"{new.score.accuracy:.3f}; always the commonest grade gives "
+                f"{new.commonest['macro_f1']:.3f} and {new.commonest['accuracy']:.3f}."
+            )
+        return f"{text}."
     score, rule = metrics.held_out, metrics.rule
     return (
         f"Warned of {score.warned} of {counted(score.floods, terms_for(run).event)} "
@@ -94,6 +101,8 @@ def summarise(run: Run) -> str:
     for kind, words in _KINDS.items():
         if names := [channel.name for channel in channels if channel.kind is kind]:
             lines.append(f"{words}: {', '.join(names)}")
+    if run.places:
+        lines.append(f"Taken as places: {', '.join(run.places)}")
     if run.categories:
         lines.append(f"Taken as categories: {', '.join(run.categories)}")
     if isinstance(metrics, TabularMetrics):

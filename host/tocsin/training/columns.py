@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from tocsin.features.tabular import numbers_in
 from tocsin.records.table import Table
 from tocsin.records.timeline import Timeline, default_hold, time_columns
 from tocsin.training.request import Request
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
+from tocsin_edge.grading.forms import form_metadata, is_geopoint
 from tocsin_firmware.floats import Array
 
 _FEW_KINDS = 12
@@ -29,23 +32,33 @@ def choose_columns(
     asked = [*required, *(table.column(name) for name in request.use)]
     if clash := [name for name in asked if name in ignored or name in reserved]:
         raise TocsinError(f"{clash[0]!r} cannot be an input: it is ignored, or has another role")
-    left_out = {}
+    left_out, metadata = {}, form_metadata(table.names) if categories else {}
+    read = partial(numbers_in, table) if categories else table.numbers
     for name in table.names:
         if name in asked or name in reserved:
             continue
         if name in ignored or request.use:
             left_out[name] = "as asked"
+        elif name in metadata:
+            left_out[name] = metadata[name]
+        elif categories and _holds_geopoints(table, name):
+            left_out[name] = "it is a geopoint"
         elif reason := table.bookkeeping(name, timed):
             left_out[name] = reason
         elif table.is_text(name):
             if reason := _no_category(table, name) if categories else "it holds text":
                 left_out[name] = reason
-        elif not np.fmin.reduce(values := table.numbers(name)) < np.fmax.reduce(values):
+        elif not np.fmin.reduce(values := read(name)) < np.fmax.reduce(values):
             left_out[name] = "it never changes"
     others = [name for name in table.names if name not in left_out and name not in reserved]
     if not others:
         raise TocsinError(f"{table.origin}: no column of changing numbers is left to learn from")
     return others if categories else list(dict.fromkeys([*required, *others])), left_out
+
+
+def _holds_geopoints(table: Table, name: str) -> bool:
+    sheets = (sheet for sheet in table.sheets if name in sheet.headings)
+    return any(is_geopoint(cell) for sheet in sheets for cell in sheet.sample(name, 5))
 
 
 def _no_category(table: Table, name: str) -> str | None:

@@ -42,7 +42,7 @@ class TrainingJob:
         target = table.column(str(request.target))
         with located(table.origin):
             classes = classes_in(labels := table.labels(target), target)
-        named, tabular = list(map(table.column, request.categorical)), self.task is Task.TABULAR
+        named, tabular = list(map(table.column, request.categories)), self.task is Task.TABULAR
         columns, left_out = choose_columns(table, request, [*self.reserved, target], named, tabular)
         self.require_rows(int((labels != "").sum()))
         return target, classes, columns, left_out

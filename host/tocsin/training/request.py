@@ -46,6 +46,7 @@ class Request:
     title: str | None = None
     # These are for tables with no times.
     categorical: Sequence[str] = ()
+    place: Sequence[str] = ()
     encode: str | None = None
     drop_outliers: bool = False
     balance: bool = False
@@ -58,8 +59,13 @@ class Request:
         return [self.warn] if isinstance(self.warn, str) else self.warn or ()
 
     @property
+    def categories(self) -> list[str]:
+        """The columns that are to be categories, whatever they hold."""
+        return [*self.categorical, *self.place]
+
+    @property
     def table_options(self) -> list[str]:
-        names = "categorical encode drop_outliers balance select max_size search"
+        names = "categorical place encode drop_outliers balance select max_size search"
         return [f"--{name.replace('_', '-')}" for name in names.split() if getattr(self, name)]
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import tocsin
 from tocsin import runs
 from tocsin.evaluation.result import EvaluatedRun
-from tocsin.features.tabular import texts_among
+from tocsin.features.tabular import match_questions, texts_among
 from tocsin.parallel import library_versions, on_cluster, single_threaded
 from tocsin.progress import Progress, silent
 from tocsin.records.table import read_table
@@ -25,6 +25,7 @@ from tocsin.training.request import Request
 from tocsin.training.tabular.task import train_paper_tabular, train_tabular
 from tocsin_edge.base.errors import TocsinError, suggest
 from tocsin_edge.base.times import format_time
+from tocsin_edge.grading.forms import survey_id
 
 # Each recipe's function for each task that it can do.
 RECIPES: dict[str, dict[Task, Callable[[TrainingJob], Trained]]] = {
@@ -86,7 +87,12 @@ def start_job(request: Request, folder: Path, progress: Progress) -> TrainingJob
         check_memory(request.files)
     progress("Reading the record", 0.0)
     table, tasks = read_table(request.files, reading), list(RECIPES[name])
-    untimed = reading.id or request.table_options or tasks == [Task.TABULAR]
+    survey = survey_id(table.names) if request.target and not reading.time else None
+    if request.target:
+        named = [request.target, *request.categories, *request.use, *reading.ignore]
+        for column in filter(None, [*named, reading.id]):
+            match_questions(table, [column])
+    untimed = survey or reading.id or request.table_options or tasks == [Task.TABULAR]
     times = [] if untimed and not reading.time else time_columns(table, reading.time)
     if not reading.time and set(times) & set(map(table.column, reading.ignore)):
         times = []
@@ -97,5 +103,5 @@ def start_job(request: Request, folder: Path, progress: Progress) -> TrainingJob
     if task not in tasks:
         unwanted = "--warn" if request.warn else "--time"
         raise TocsinError(f"the {name} recipe labels each row; give it --target, and no {unwanted}")
-    id_column = table.column(reading.id) if reading.id else table.id_column
+    id_column = table.column(reading.id) if reading.id else table.id_column or survey
     return TrainingJob(request, task, table, times, id_column, progress, folder.resolve())

@@ -1,25 +1,23 @@
 """A table's labelled rows as the numbers that are learned from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from unicodedata import normalize
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tocsin.evaluation.classification import label_figures
 from tocsin.features.labels import LabelledRows
 from tocsin.features.matrix import subsample
-from tocsin.features.tabular import categories_in, tabular_source
+from tocsin.features.tabular import categories_in, numbers_in, tabular_source
 from tocsin.records.table import Table
 from tocsin.training.estimators.registry import Classifier
 from tocsin.training.job import TrainingJob
+from tocsin.training.tabular.places import Places, is_place_name
 from tocsin.training.tabular.preprocessing import Encoding, Steps
 from tocsin_edge.base.errors import TocsinError
 from tocsin_firmware.floats import Array
 
 _SAMPLE_ROWS = 10_000
 _WORTH_PROCESSES = 20_000  # rows, summed over the fits
-_LONGEST_CODE = 2  # in so short a category, a capital may mean something
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +30,17 @@ class Dataset:
     categorical: tuple[int, ...]
     steps: Steps
     seed: int
+    places: Places = field(default_factory=Places)
 
     def of(self, rows: Array) -> "Dataset":
         return replace(self, rows=self.rows[rows], codes=self.codes[rows])
+
+    def without_places(self) -> tuple["Dataset", list[int]]:
+        """Return the dataset of the other columns, and their numbers in this one."""
+        kept = [at for at in range(self.rows.shape[1]) if at not in self.places.columns]
+        categorical = tuple(kept.index(at) for at in self.categorical if at in kept)
+        rest = replace(self, rows=self.rows[:, kept], categorical=categorical, places=Places())
+        return rest, kept
 
     def encoding(self, size_fraction: float = 1.0) -> Encoding:
         counts = {at: len(np.unique(self.rows[:, at])) for at in self.categorical}
@@ -59,33 +65,25 @@ def read_dataset(
     table, request = job.table, job.request
     table.require_whole_rows()
     target, classes, columns, left_out = job.classes_and_columns()
-    labelled, named = table.labels(target) != "", set(map(table.column, request.categorical))
+    labelled, named = table.labels(target) != "", set(map(table.column, request.categories))
     categories = {
         name: categories_in(table, name, labelled)
         for name in columns
-        if name in named or table.is_text(name)
+        if name in named or table.is_text(name) or _numbers_places(table, name)
     }
     for name, known in categories.items():
         if not known:
             raise TocsinError(f"{table.origin}: {name} is blank in every labelled row; ignore it")
-        _require_one_spelling(table, name, known)
     data = LabelledRows.read(table, tabular_source(table, columns, categories), target, classes)
     rows = data.source.complete(data.source.measure(data.source.timeline, data.moments))
-    places = tuple(at for at, name in enumerate(columns) if name in categories)
-    dataset = Dataset(rows, data.codes, classes, places, steps, request.seed)
+    categorical = tuple(at for at, name in enumerate(columns) if name in categories)
+    dataset = Dataset(rows, data.codes, classes, categorical, steps, request.seed)
     return data, categories, dataset, left_out
 
 
-def _require_one_spelling(table: Table, name: str, known: Sequence[str]) -> None:
-    """Compiled code matches text exactly, so "Tin" and "tin" would be two kinds of roof."""
-    first: dict[str, str] = {}
-    for text in known:
-        plain = normalize("NFKC", text)
-        plain = plain.casefold().rstrip(".") if len(plain) > _LONGEST_CODE else plain
-        if (other := first.setdefault(plain, text)) != text:
-            labels = table.labels(name)
-            rarer, usual = sorted((text, other), key=lambda each: (labels == each).sum())
-            raise TocsinError(
-                f"{table.place(int((labels == rarer).argmax()))}: {name} is {rarer!a:.40} here and "
-                f"{usual!a:.40} elsewhere; spell them alike, or --ignore the column"
-            )
+def _numbers_places(table: Table, name: str) -> bool:
+    """Ward 9 is not three times ward 3."""
+    if not is_place_name(name):
+        return False
+    values = numbers_in(table, name)
+    return bool((np.isnan(values) | (values == values.round())).all() and np.nanmax(values) > 1)

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 from imblearn.pipeline import Pipeline
+from sklearn.compose import ColumnTransformer
 
 import tocsin
 from tocsin.evaluation.classification import log_loss
 from tocsin.evaluation.model_cost import library_bytes, seconds_a_row
 from tocsin.metrics import Accuracies
 from tocsin.parallel import parallel_map
+from tocsin.training.estimators.by_place import ByPlace
 from tocsin.training.estimators.factories import Scope, scalers
 from tocsin.training.estimators.registry import ESTIMATORS, Classifier
 from tocsin.training.tabular.dataset import Dataset
@@ -22,6 +24,7 @@ from tocsin_edge.inference.engines import ARCHITECTURES
 from tocsin_firmware.floats import Array
 
 _MAX_SHRINKINGS, _MIN_SIZE_FRACTION = 8, 1e-4
+_SHARE_WITHOUT_PLACES = 0.15  # where size is short: that model has far less to tell apart
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Candidate:
     model: str
     settings: Mapping[str, Any] = field(default_factory=dict)  # by scikit-learn's names
     size_fraction: float = 1.0
+    elsewhere: str | None = None  # the model for new places, if it is another
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +73,32 @@ def _fit_one(learner: TabularLearner, asked: tuple[str, Array]) -> SizedModel:
 
 
 def fit(dataset: Dataset, candidate: Candidate) -> Classifier:
+    """Fit a model. If the dataset has places, fit a second without them, for any other place."""
+    fitted = _fit_pipeline(dataset, candidate)
+    if not dataset.places.columns or fitted.estimator is None:
+        return fitted
+    elsewhere = fit_without_places(dataset, candidate).estimator
+    votes = dataset.places.votes(dataset.rows)
+    return replace(fitted, estimator=ByPlace(fitted.estimator, elsewhere, votes))
+
+
+def fit_without_places(dataset: Dataset, candidate: Candidate) -> Classifier:
+    """Fit a model that takes every column, and reads none of the places."""
+    rest, kept = dataset.without_places()
+    if candidate.elsewhere not in (None, candidate.model):
+        candidate = replace(candidate, model=str(candidate.elsewhere), settings={})
+    if candidate.size_fraction < 1:
+        candidate = replace(
+            candidate, size_fraction=candidate.size_fraction * _SHARE_WITHOUT_PLACES
+        )
+    fitted = _fit_pipeline(rest, candidate)
+    if fitted.estimator is None:
+        return fitted
+    others = ColumnTransformer([("others", "passthrough", kept)]).fit(dataset.rows[:2])
+    return replace(fitted, estimator=Pipeline([("others", others), *fitted.estimator.steps]))
+
+
+def _fit_pipeline(dataset: Dataset, candidate: Candidate) -> Classifier:
     spec = ESTIMATORS[candidate.model]
     scope = Scope(len(dataset.rows), dataset.seed, candidate.size_fraction)
     try:
@@ -113,4 +143,5 @@ def fit_within_size(dataset: Dataset, candidate: Candidate, max_bytes: int | Non
 
 def epochs_of(fitted: Classifier) -> Accuracies:
     """Return a PyTorch network's accuracies as it learned; none for any other model."""
-    return () if fitted.estimator is None else tuple(getattr(fitted.estimator[-1], "history_", ()))
+    pipeline = fitted.estimator.known if isinstance(fitted.estimator, ByPlace) else fitted.estimator
+    return () if pipeline is None else tuple(getattr(pipeline[-1], "history_", ()))

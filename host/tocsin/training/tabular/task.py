@@ -29,12 +29,16 @@ from tocsin.training.job import Trained, TrainingJob, classifier_card
 from tocsin.training.request import Request
 from tocsin.training.tabular.dataset import Dataset, read_dataset
 from tocsin.training.tabular.fit import Candidate, SizedModel, TabularLearner, epochs_of
+from tocsin.training.tabular.new_places import judge_new_places
+from tocsin.training.tabular.places import Places, find_places
 from tocsin.training.tabular.preprocessing import ENCODINGS, PAPER_STEPS, Steps
 from tocsin.training.tabular.search import search
 from tocsin_edge.base.errors import TocsinError, located, suggest
 from tocsin_firmware.floats import Array
 
 _USUAL_MODELS = ("logistic", "lightgbm", "blend")
+# With no places to read, it finds the rarer grades best, whichever model wins where there are.
+_USUAL_ELSEWHERE = "lightgbm"
 _ENOUGH_FOR_ONE_SPLIT = 5000  # rows; in a smaller table, every row is held out in its turn
 _CURVE_SHARES = (1 / 32, 1 / 8, 1 / 3)  # of the training rows, for the learning curve
 _CURVE_ROWS = 5000  # that each point is scored on
@@ -53,19 +57,29 @@ def _train(job: TrainingJob, steps: Steps, usual: Sequence[str]) -> Trained:
     request, max_bytes = job.request, job.request.max_size
     asked = model_names(request.models or usual, ESTIMATORS)
     data, categories, dataset, left_out = read_dataset(job, _with_options(steps, request))
+    names, given = data.source.names, list(map(job.table.column, request.place))
+    if steps is not PAPER_STEPS:
+        dataset = replace(
+            dataset, places=find_places(names, dataset.categorical, dataset.rows, given)
+        )
     splits = stratified_splits(data.codes, request.seed)
     if request.search or len(data.codes) >= _ENOUGH_FOR_ONE_SPLIT:
         splits = splits[:1]
     first, every = splits[0], np.ones(len(data.codes), bool)
-    candidates, searched = {name: Candidate(name) for name in asked}, None
+    elsewhere = None if request.models else _USUAL_ELSEWHERE
+    candidates, searched = {name: Candidate(name, elsewhere=elsewhere) for name in asked}, None
     with located(job.table.origin):
         if request.search:
             journal = job.folder.with_name(f"{job.folder.name}.search.json")
             searched = search(
-                dataset.of(first.train), asked, request.search, journal, job.stage(0.05, 0.45)
+                replace(dataset.of(first.train), places=Places()),
+                asked,
+                request.search,
+                journal,
+                job.stage(0.05, 0.45),
             )
             for trial in reversed(searched.trials):  # so that each model's best stays
-                candidates[trial.model] = Candidate(trial.model, trial.settings)
+                candidates[trial.model] = replace(candidates[trial.model], settings=trial.settings)
         measured_on = first.train if len(asked) > 1 or max_bytes else None
         learner = TabularLearner(dataset, candidates, measured_on, max_bytes)
         if max_bytes:
@@ -90,10 +104,13 @@ def _train(job: TrainingJob, steps: Steps, usual: Sequence[str]) -> Trained:
         (final, *smaller), kept = last_fits(), found.results[best][0].fitted
         if max_bytes:
             _within_size([final], max_bytes)
+        job.progress("Holding out whole districts", 0.93)
+        new_places = judge_new_places(dataset, final.candidate)
     evaluation = evaluation.updated(
         models={name: _score(data, found, name) for name in models},
         preprocessing=str(dataset.steps),
         search=searched,
+        new_places=new_places,
         learning_curve=_learning_curve(
             dataset, first.test, [*subsets, first.train], [*smaller, kept]
         ),
@@ -103,7 +120,11 @@ def _train(job: TrainingJob, steps: Steps, usual: Sequence[str]) -> Trained:
         bytes=final.bytes,
     )
     method = _method(len(splits), len(models), bool(searched), ESTIMATORS[best].title)
-    card = replace(classifier_card(data, best, method, left_out), categories=categories)
+    card = replace(
+        classifier_card(data, best, method, left_out),
+        categories=categories,
+        places=tuple(names[at] for at in dataset.places.named),
+    )
     return Trained(card, final.classifier.estimator, dataset.sample(), evaluation, data.source)
 
 
