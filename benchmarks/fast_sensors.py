@@ -18,8 +18,8 @@ from tocsin.evaluation.flood_events import Floods
 from tocsin.evaluation.predict import predict
 from tocsin.training.request import Request
 from tocsin.training.train import train
-from tocsin_edge.core.channel_names import kind_from_name
 from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.settings.channel_names import kind_from_name
 
 NOISES = (0.003, 0.01)  # of each level's range, from its lowest to its 99th percentile
 TIP = 0.2

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 from tocsin_edge.base.clocks import Clock, ReadingsClock, SystemClock
 from tocsin_edge.base.errors import TocsinError, located, repeated, suggest
 from tocsin_edge.base.schema import Duration, Reader, Size, Tagged
-from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.alarms import Severity, Source
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.spec import ModelSpec
+from tocsin_edge.core.settings.policy import Policy
 from tocsin_edge.inference.engines import Engine
 from tocsin_edge.outputs.base import Output
 from tocsin_edge.outputs.registry import OUTPUTS

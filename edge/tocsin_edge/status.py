@@ -7,8 +7,8 @@ holds that value.
 from dataclasses import dataclass
 
 from tocsin_edge.base.times import ClockTrust
-from tocsin_edge.core.messages import AlarmDetails, Shaking
-from tocsin_edge.core.outlook import Outlook
+from tocsin_edge.core.alarms.messages import AlarmDetails, Shaking
+from tocsin_edge.core.forecast.outlook import Outlook
 from tocsin_edge.core.portable.alarms import Change, Severity, Source
 from tocsin_edge.core.portable.channels import ChannelKind, Quality
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from tocsin_edge.core.flood_scores import FloodScore as FloodScore
+from tocsin_edge.core.forecast.flood_scores import FloodScore as FloodScore
 
 Interval = tuple[float, float]
 Figures = dict[str, float]  # a task's headline figures by name, as a stress test records them

@@ -66,7 +66,7 @@ def predicted(sieve):
     frame = pl.read_csv("predicted.csv")
     changes = frame.filter(pl.col("alarm") != pl.col("alarm").shift(fill_value=0))
     states = ["cleared", "raised"]
-    return [(format_time(parse_time(row[0])), states[row[-1]]) for row in changes.iter_rows()]
+    return [(format_time(parse_time(at)), states[on]) for at, on in changes["time", "alarm"].rows()]
 
 
 def test_the_sieve_is_warned_of_over_a_damaged_line(sieve, bare):

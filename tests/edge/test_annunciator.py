@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.core.annunciator import Annunciator
+from tocsin_edge.core.alarms.annunciator import Annunciator
 from tocsin_edge.core.portable.alarms import Alarm, Change, Demand
 
 DEMANDS = {"0": Demand.OFF, "1": Demand.ON, "?": Demand.UNKNOWN}

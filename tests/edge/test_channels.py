@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.core.channel_names import kind_from_name
 from tocsin_edge.core.portable.channels import Channel, ChannelKind, Quality
 from tocsin_edge.core.portable.features import Feature, FeatureSet, Op, Scale
 from tocsin_edge.core.portable.history import History
+from tocsin_edge.core.settings.channel_names import kind_from_name
 
 HOUR = 3600.0
 

@@ -15,9 +15,9 @@ from tocsin.evaluation.flood_events import Floods
 from tocsin_edge.base.readings import to_report
 from tocsin_edge.base.times import parse_recorded_time, parse_time
 from tocsin_edge.config import load_config, read_config
-from tocsin_edge.core.compound_rules import Truth, combine
+from tocsin_edge.core.alarms.compound_rules import Truth, combine
 from tocsin_edge.core.portable.alarms import Demand
-from tocsin_edge.core.rules import IfMissing
+from tocsin_edge.core.settings.rules import IfMissing
 from tocsin_edge.runtime import operator_actions
 from tocsin_edge.runtime.state import GatewayState
 from tocsin_edge.sensors.base import Counts

@@ -33,7 +33,7 @@ def test_a_word_from_a_list_may_be_in_any_letter_case():
 def test_the_manuals_example_loads():
     example = re.search(r"```toml\n(.*?)```", (ROOT / "docs/field-engineer.md").read_text(), re.S)
     config = load(example[1])
-    assert config.channel["level_m"].hold == 1800
+    assert config.channel["level_m"].range == (-1, 12)
     assert (config.alarm[0].above, config.alarm[0].off_delay) == (3.2, 600)
 
 

@@ -185,7 +185,7 @@ def test_a_native_model_that_crashes_or_hangs_gives_way_to_python(port, river, f
     with gateway() as running:
         sounds(running, port)
         eventually(lambda: running.status()["model"]["engine"] == "native")
-        edge("ack", "high")
+        running.ask("shelve", name="high", by="me", seconds=600)
         port.send(b'{"level_m": 7.125}\n')
         eventually(lambda: "model-fault" in running.raised())
         assert "restored" not in next(c for c in running.changes() if c["alarm"] == "worse")
@@ -194,8 +194,7 @@ def test_a_native_model_that_crashes_or_hangs_gives_way_to_python(port, river, f
             "python",
             7.125,
         )
-        acknowledged = {alarm["alarm"]: alarm["acknowledged"] for alarm in status["alarms"]}
-        assert acknowledged == {
+        assert {alarm["alarm"]: alarm["shelved"] for alarm in status["alarms"]} == {
             "high": True,
             "worse": False,
             "warning": False,

@@ -4,11 +4,11 @@ import pytest
 
 from tests.edge.test_pipeline import SPEC
 from tocsin_edge.base.readings import Quantity, to_report
-from tocsin_edge.core.channel_settings import ChannelSettings as Settings
-from tocsin_edge.core.intake import Intake
-from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
-from tocsin_edge.core.rules import Rule
+from tocsin_edge.core.screening.intake import Intake
+from tocsin_edge.core.settings.channel_settings import ChannelSettings as Settings
+from tocsin_edge.core.settings.policy import Policy
+from tocsin_edge.core.settings.rules import Rule
 
 
 def take(intake, now=0.0, **fields):

@@ -4,14 +4,14 @@ from dataclasses import replace
 import pytest
 
 from tocsin_edge.base.errors import CrashError
-from tocsin_edge.core.channel_settings import ChannelSettings
 from tocsin_edge.core.pipeline import Pipeline
-from tocsin_edge.core.policy import AlarmOverride, Policy
 from tocsin_edge.core.portable.alarms import AlarmId, Source
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import Feature, FeatureSet, Op
 from tocsin_edge.core.portable.spec import Condition, Forecast, ModelAlarm, ModelSpec, Operator
-from tocsin_edge.core.rules import Rule
+from tocsin_edge.core.settings.channel_settings import ChannelSettings
+from tocsin_edge.core.settings.policy import AlarmOverride, Policy
+from tocsin_edge.core.settings.rules import Rule
 
 SPEC = ModelSpec(
     FeatureSet(

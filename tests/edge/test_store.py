@@ -8,7 +8,7 @@ import pytest
 from tests.support.commands import EDGE, edge, json_lines, refusal, tocsin
 from tests.support.gateways import HIGH, LOW, RULE, gateway, write_config
 from tocsin_edge.base.times import Moment
-from tocsin_edge.core.intake import Taken
+from tocsin_edge.core.screening.intake import Taken
 from tocsin_edge.store.database import Batch, Database, reading
 from tocsin_edge.store.write_buffer import WriteBuffer
 

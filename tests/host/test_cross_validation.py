@@ -16,7 +16,7 @@ from tocsin.training.cross_validation import (
     time_folds,
 )
 from tocsin.training.forecast.thresholds import AlarmTargets, tune_alarms
-from tocsin_edge.core.flood_scores import YEAR_S
+from tocsin_edge.core.forecast.flood_scores import YEAR_S
 from tocsin_edge.core.portable.alarms import Alarm
 from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_edge.core.portable.spec import Condition, Forecast, ModelAlarm, ModelSpec, Operator

@@ -24,14 +24,14 @@ from tocsin.training.train import train
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.schema import decode
 from tocsin_edge.base.times import parse_time
-from tocsin_edge.core.messages import AlarmDetails
-from tocsin_edge.core.outlook import outlook, percentiles
+from tocsin_edge.core.alarms.messages import AlarmDetails
+from tocsin_edge.core.forecast.outlook import outlook, percentiles
 from tocsin_edge.core.pipeline import Pipeline
-from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.alarms import Change, Source
 from tocsin_edge.core.portable.bands import Bands
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import Scale
+from tocsin_edge.core.settings.policy import Policy
 from tocsin_firmware.node.boards import BOARDS
 from tocsin_firmware.node.firmware import build
 from tocsin_firmware.node.plan import Plan

@@ -26,7 +26,7 @@ from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.schema import decode
 from tocsin_edge.base.times import parse_time
 from tocsin_edge.core.pipeline import Pipeline
-from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.settings.policy import Policy
 from tocsin_edge.fleet.heartbeat import from_status, pack, unpack
 from tocsin_edge.status import Status
 from tocsin_edge.web.metrics import render_metrics

@@ -15,8 +15,8 @@ from tocsin.features.sources import gateway_source
 from tocsin.metrics import StressPoint
 from tocsin.records.timeline import Timeline
 from tocsin.report.page import render_report
-from tocsin_edge.core.channel_names import kind_from_name
 from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.settings.channel_names import kind_from_name
 
 HOURS = np.arange(9600)
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from tests.support import needs
 from tocsin_edge.base.clocks import ReadingsClock
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.core.intake import Intake
 from tocsin_edge.core.pipeline import Pipeline
-from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.alarms import Source
+from tocsin_edge.core.screening.intake import Intake
+from tocsin_edge.core.settings.policy import Policy
 from tocsin_edge.sensors.lines import LineDecoder
 from tocsin_edge.sensors.protocols.json_lines import JsonSensor
 

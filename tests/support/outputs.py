@@ -13,7 +13,7 @@ from tocsin_edge.base.readings import to_report
 from tocsin_edge.base.times import ClockTrust, Moment
 from tocsin_edge.bundles.ledger import Ledger
 from tocsin_edge.config import load_config
-from tocsin_edge.core.messages import AlarmDetails, AlarmEvent, LastReading
+from tocsin_edge.core.alarms.messages import AlarmDetails, AlarmEvent, LastReading
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
 from tocsin_edge.core.portable.channels import Quality
 from tocsin_edge.runtime import operator_actions

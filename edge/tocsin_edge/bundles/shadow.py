@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import replace
 
 from tocsin_edge.bundles.ledger import Shadow
-from tocsin_edge.core.model_stage import Query
+from tocsin_edge.core.alarms.model_stage import Query
 from tocsin_edge.core.pipeline import Pipeline
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.inference.model_process import ModelProcess

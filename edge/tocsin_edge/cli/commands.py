@@ -234,7 +234,7 @@ def replay(args: Namespace) -> None:
 
 def _score(args: Namespace) -> None:
     from tocsin_edge.cli.replay_scores import score_alarms, score_table
-    from tocsin_edge.core.conditions import parse_condition
+    from tocsin_edge.core.settings.conditions import parse_condition
 
     if args.warn is None or args.within is None:
         raise TocsinError('give both --warn and --within, like --warn "level_m >= 3" --within 6h')

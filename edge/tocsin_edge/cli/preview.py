@@ -9,7 +9,7 @@ from tocsin_edge.base.errors import TocsinError, suggest
 from tocsin_edge.base.times import ClockTrust, Moment
 from tocsin_edge.cli.sample_alarms import sample_faults, sample_hazards, sample_status
 from tocsin_edge.config import Config
-from tocsin_edge.core.messages import AlarmDetails, AlarmEvent, AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmDetails, AlarmEvent, AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.outputs import review

@@ -9,7 +9,7 @@ from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import format_duration
 from tocsin_edge.cli.replay import replay
 from tocsin_edge.config import Config
-from tocsin_edge.core.flood_scores import SHORTEST_WARNING, FloodScore, FloodScorer
+from tocsin_edge.core.forecast.flood_scores import SHORTEST_WARNING, FloodScore, FloodScorer
 from tocsin_edge.core.pipeline import Pipeline
 from tocsin_edge.core.portable.alarms import HAZARDS
 from tocsin_edge.core.portable.spec import Condition

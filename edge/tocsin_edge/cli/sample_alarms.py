@@ -13,12 +13,12 @@ from tocsin_edge.bundles.keys import read_public_key
 from tocsin_edge.bundles.ledger import Ledger
 from tocsin_edge.bundles.manifest import Manifest
 from tocsin_edge.config import EARTHQUAKE, Config
-from tocsin_edge.core.messages import AlarmDetails, AlarmEvent, LastReading, Shaking
-from tocsin_edge.core.outlook import LimitOutlook, Outlook, Percentiles
+from tocsin_edge.core.alarms.messages import AlarmDetails, AlarmEvent, LastReading, Shaking
+from tocsin_edge.core.forecast.outlook import LimitOutlook, Outlook, Percentiles
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Source
 from tocsin_edge.core.portable.channels import Quality
 from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec
-from tocsin_edge.core.rules import Rule
+from tocsin_edge.core.settings.rules import Rule
 from tocsin_edge.runtime.state import GatewayState
 from tocsin_edge.runtime.status import snapshot
 from tocsin_edge.status import Status

@@ -11,18 +11,18 @@ from typing import Any
 
 from tocsin_edge.base.errors import CrashError, TocsinError, suggest
 from tocsin_edge.core import Predict
-from tocsin_edge.core.annunciator import Annunciator
-from tocsin_edge.core.doubts import Doubts
-from tocsin_edge.core.intake import Taken
-from tocsin_edge.core.learning import Experiences
-from tocsin_edge.core.messages import AlarmDetails, AlarmEvent
-from tocsin_edge.core.model_stage import ModelStage, Query, RetiredMonitor
-from tocsin_edge.core.monitors import FaultMonitor, Monitor, RuleMonitor, SensorMonitor
-from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.alarms.annunciator import Annunciator
+from tocsin_edge.core.alarms.messages import AlarmDetails, AlarmEvent
+from tocsin_edge.core.alarms.model_stage import ModelStage, Query, RetiredMonitor
+from tocsin_edge.core.alarms.monitors import FaultMonitor, Monitor, RuleMonitor, SensorMonitor
+from tocsin_edge.core.forecast.learning import Experiences
+from tocsin_edge.core.memory.doubts import Doubts
+from tocsin_edge.core.memory.recent import JUST_AFTER_S, RecentReadings
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Demand, Severity, Source
 from tocsin_edge.core.portable.spec import ModelSpec
-from tocsin_edge.core.recent import JUST_AFTER_S, RecentReadings
-from tocsin_edge.core.rules import ACK_FOR_S, Rule
+from tocsin_edge.core.screening.intake import Taken
+from tocsin_edge.core.settings.policy import Policy
+from tocsin_edge.core.settings.rules import ACK_FOR_S, Rule
 
 MODEL_FAULT = "model-fault"
 
@@ -107,7 +107,7 @@ class Pipeline:
         return RuleMonitor(rule, self.histories[rule.channel], window, self.doubts)
 
     def _compound(self, rule: Rule) -> Monitor:
-        from tocsin_edge.core.compound_rules import CompoundMonitor
+        from tocsin_edge.core.alarms.compound_rules import CompoundMonitor
 
         return CompoundMonitor(rule, self._limit, self.standing, self.doubts)
 

@@ -14,15 +14,15 @@ from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import Report
 from tocsin_edge.base.times import parse_time
 from tocsin_edge.core import Predict
-from tocsin_edge.core.intake import Intake, Taken, shifted
-from tocsin_edge.core.messages import AlarmEvent
-from tocsin_edge.core.model_stage import Query
-from tocsin_edge.core.monitors import Monitor
+from tocsin_edge.core.alarms.messages import AlarmEvent
+from tocsin_edge.core.alarms.model_stage import Query
+from tocsin_edge.core.alarms.monitors import Monitor
 from tocsin_edge.core.pipeline import Pipeline
-from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.portable.verdicts import wait_for_next
-from tocsin_edge.core.sender_clock import SET_AFTER, Placement, SenderClock
+from tocsin_edge.core.screening.intake import Intake, Taken, shifted
+from tocsin_edge.core.screening.sender_clock import SET_AFTER, Placement, SenderClock
+from tocsin_edge.core.settings.policy import Policy
 
 _MAX_SENDERS = 4096
 

@@ -11,7 +11,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from tocsin_edge.base.schema import decode, encode_sparse
-from tocsin_edge.core.outlook import Outlook
+from tocsin_edge.core.forecast.outlook import Outlook
 from tocsin_edge.fleet.client import properties
 from tocsin_edge.fleet.topics import FORMAT, Cursor
 from tocsin_edge.status import Status

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from tocsin_edge.base.clocks import Clock
 from tocsin_edge.base.schema import Duration
-from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmMessage
 from tocsin_edge.core.portable.alarms import Change, Severity, Source
 from tocsin_edge.outputs.timetable import Timetable
 from tocsin_edge.wording.notice import RANK, Notice

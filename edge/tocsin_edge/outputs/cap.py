@@ -11,7 +11,7 @@ from tocsin_edge.base.clocks import Clock
 from tocsin_edge.base.files import write_atomically, write_obstacles
 from tocsin_edge.base.schema import Duration
 from tocsin_edge.base.times import ClockTrust, format_duration, format_time
-from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmMessage
 from tocsin_edge.core.portable.alarms import Change, Source
 from tocsin_edge.core.portable.channels import Quality
 from tocsin_edge.outputs.base import LazyComposer, Output, Recipient, Sender

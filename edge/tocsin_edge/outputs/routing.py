@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from tocsin_edge.base.errors import suggest
-from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.alarms import Severity, Source
 from tocsin_edge.core.portable.spec import ModelSpec
+from tocsin_edge.core.settings.policy import Policy
 from tocsin_edge.outputs.base import Output, names_faults
 
 NO_OUTPUT = "there is no [[output]], so alarms sound nothing and are only printed and stored"

@@ -17,7 +17,7 @@ from typing import Any
 from tocsin_edge.base.schema import encode_sparse
 from tocsin_edge.bundles.watched_folders import WatchedFolders
 from tocsin_edge.config import Config
-from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmMessage
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.runtime import control_socket, operator_actions
 from tocsin_edge.runtime.model_supervisor import ModelSupervisor
@@ -73,7 +73,7 @@ class Gateway:
         self._recorder = Recorder(config, self._buffer, self._collect)
         self._outputs = connect_outputs(self.state, self._recorder.add_receipt)
         self._scheduler = connect_officers(self._outputs, self.state, self.status)
-        self._systemd = Systemd()
+        self._systemd, self._restored = Systemd(), threading.Event()
         self._gathering = threading.Lock()
         self._page, self._token = PageStatus(None, None), ""
         self._folders = WatchedFolders(config, lambda: self.status().heard)
@@ -116,6 +116,7 @@ class Gateway:
         self.state.restore(saved)
         self._outputs.start()
         self._sources.restore(saved)
+        self._restored.set()
         self._recorder.thread.start()
         stack.callback(self._outputs.close)
         stack.callback(self._supervisor.stop)
@@ -221,4 +222,5 @@ class Gateway:
             "flush": lambda: {"stored": self._recorder.flush(5.0)},
             "token": lambda: vars(self._page) | {"token": self._token},
         }
+        self._restored.wait()
         return commands[request.pop("command")](**request)

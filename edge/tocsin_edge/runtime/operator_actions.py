@@ -5,7 +5,7 @@ from typing import Any
 
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import format_duration
-from tocsin_edge.core.messages import AlarmEvent, AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmEvent, AlarmMessage
 from tocsin_edge.core.portable.alarms import Change, Demand
 from tocsin_edge.outputs.delivery.dispatcher import Dispatcher
 from tocsin_edge.runtime.state import GatewayState

@@ -12,8 +12,8 @@ from typing import Any
 
 from tocsin_edge.base.errors import TocsinError, describe
 from tocsin_edge.base.readings import Report
-from tocsin_edge.core.intake import Taken
 from tocsin_edge.core.portable.alarms import Demand
+from tocsin_edge.core.screening.intake import Taken
 from tocsin_edge.runtime.state import GatewayState
 from tocsin_edge.sensors.base import Counts, Sensor
 from tocsin_edge.sensors.protocols.peers import PeerSensor

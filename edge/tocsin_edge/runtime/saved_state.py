@@ -15,9 +15,9 @@ from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import Report
 from tocsin_edge.base.times import Moment, parse_time
 from tocsin_edge.config import Config
-from tocsin_edge.core.messages import AlarmEvent
+from tocsin_edge.core.alarms.messages import AlarmEvent
 from tocsin_edge.core.processor import Processor
-from tocsin_edge.core.sender_clock import SET_AFTER
+from tocsin_edge.core.screening.sender_clock import SET_AFTER
 from tocsin_edge.store.database import FORMAT
 from tocsin_edge.store.restore import ALARMS, HISTORY, State
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 
 from tocsin_edge.base.errors import CrashError
-from tocsin_edge.core.model_stage import ModelStage, Query
+from tocsin_edge.core.alarms.model_stage import ModelStage, Query
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.inference.model_process import ModelProcess
 from tocsin_edge.runtime.state import GatewayState

@@ -13,7 +13,7 @@ from math import inf
 from typing import Any
 
 from tocsin_edge.base.readings import Report
-from tocsin_edge.core.monitors import Monitor
+from tocsin_edge.core.alarms.monitors import Monitor
 from tocsin_edge.core.portable.alarms import HAZARDS, AlarmId, Demand
 from tocsin_edge.runtime.state import FIELD_FAULT, GatewayState
 from tocsin_edge.sensors.base import MAX_DEVICES, Counts

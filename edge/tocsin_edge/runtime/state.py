@@ -13,12 +13,12 @@ from tocsin_edge.base.readings import Report
 from tocsin_edge.base.times import ClockTrust, format_time
 from tocsin_edge.config import EARTHQUAKE, Config
 from tocsin_edge.core import Predict
-from tocsin_edge.core.intake import Taken
-from tocsin_edge.core.messages import AlarmEvent, AlarmMessage
-from tocsin_edge.core.model_stage import Query
+from tocsin_edge.core.alarms.messages import AlarmEvent, AlarmMessage
+from tocsin_edge.core.alarms.model_stage import Query
 from tocsin_edge.core.portable.alarms import Change, Source
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.processor import Processor
+from tocsin_edge.core.screening.intake import Taken
 from tocsin_edge.runtime.saved_state import SavedState
 from tocsin_edge.sensors.base import Counts
 from tocsin_edge.store.restore import State

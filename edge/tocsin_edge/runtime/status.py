@@ -10,13 +10,13 @@ from tocsin_edge.bundles.installed import LoadedModel, load_installed
 from tocsin_edge.bundles.ledger import Ledger
 from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config
-from tocsin_edge.core.intake import ChannelInput
-from tocsin_edge.core.monitors import Monitor
+from tocsin_edge.core.alarms.monitors import Monitor
 from tocsin_edge.core.pipeline import MODEL_FAULT, Pipeline
 from tocsin_edge.core.portable.alarms import Change, Demand
 from tocsin_edge.core.portable.channels import Quality
 from tocsin_edge.core.portable.history import History
-from tocsin_edge.core.quality import Flag
+from tocsin_edge.core.screening.intake import ChannelInput
+from tocsin_edge.core.screening.quality import Flag
 from tocsin_edge.runtime import control_socket
 from tocsin_edge.runtime.state import GatewayState
 from tocsin_edge.status import (

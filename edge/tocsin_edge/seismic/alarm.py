@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from tocsin_edge.core.annunciator import Annunciator
-from tocsin_edge.core.messages import AlarmDetails, Shaking
-from tocsin_edge.core.monitors import FaultMonitor, Monitor
+from tocsin_edge.core.alarms.annunciator import Annunciator
+from tocsin_edge.core.alarms.messages import AlarmDetails, Shaking
+from tocsin_edge.core.alarms.monitors import FaultMonitor, Monitor
 from tocsin_edge.core.portable.alarms import AlarmId, Demand, Severity, Source
-from tocsin_edge.core.rules import ACK_FOR_S
+from tocsin_edge.core.settings.rules import ACK_FOR_S
 
 MODEL_FAULT = "model-fault:earthquake"
 STORAGE_FAULT = "storage-fault:waveforms"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from tocsin_edge.base.times import format_roughly, format_time
-from tocsin_edge.core.messages import Shaking
+from tocsin_edge.core.alarms.messages import Shaking
 from tocsin_edge.seismic.archive import Recording
 from tocsin_edge.seismic.detector import Ask, Detector, Earthquake
 from tocsin_edge.seismic.features import Thresholds

@@ -17,7 +17,7 @@ from tocsin_edge.base.plain_csv import as_text, writing
 from tocsin_edge.base.times import ClockTrust, format_time
 from tocsin_edge.config import Config
 from tocsin_edge.core.portable.channels import ChannelKind
-from tocsin_edge.core.quality import Flag
+from tocsin_edge.core.screening.quality import Flag
 from tocsin_edge.store.database import Database, reading, unpack
 from tocsin_edge.store.restore import HISTORY, database_path
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from tocsin_edge.base.times import Moment
-from tocsin_edge.core.intake import Taken
+from tocsin_edge.core.screening.intake import Taken
 from tocsin_edge.store.database import Batch, pack
 
 _ROWS_A_BATCH = 250  # packing holds up every thread, so it must be brief

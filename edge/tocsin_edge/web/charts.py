@@ -5,9 +5,9 @@ from bisect import bisect
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from tocsin_edge.core.intake import Taken
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.history import History
+from tocsin_edge.core.screening.intake import Taken
 
 _POINTS = 160
 _FEWEST_POINTS = 32

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
-from tocsin_edge.core.messages import AlarmMessage
-from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.alarms.messages import AlarmMessage
 from tocsin_edge.core.portable.alarms import Source
 from tocsin_edge.core.portable.spec import ModelSpec
+from tocsin_edge.core.settings.policy import Policy
 from tocsin_edge.wording.figures import Figures
 from tocsin_edge.wording.local_time import local_time, time_zone
 from tocsin_edge.wording.notice import RANK, Notice

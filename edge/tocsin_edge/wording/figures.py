@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from tocsin_edge.base.units import split_unit
-from tocsin_edge.core.messages import AlarmMessage, LastReading, Shaking
-from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.alarms.messages import AlarmMessage, LastReading, Shaking
 from tocsin_edge.core.portable.alarms import Change, Source
 from tocsin_edge.core.portable.channels import Quality
 from tocsin_edge.core.portable.spec import ModelSpec
-from tocsin_edge.core.rules import Rule
+from tocsin_edge.core.settings.policy import Policy
+from tocsin_edge.core.settings.rules import Rule
 from tocsin_edge.wording.hazards import hazard_kind, quantity
 from tocsin_edge.wording.phrases import Phrases
 from tocsin_edge.wording.settings import HazardKind

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tocsin_edge.base.times import ClockTrust, Moment, parse_time
-from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmMessage
 from tocsin_edge.core.portable.alarms import Severity
 
 RANK = {severity: rank for rank, severity in enumerate(Severity)}

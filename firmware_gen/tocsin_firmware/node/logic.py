@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tocsin_edge.core.channel_names import millimetres_in
 from tocsin_edge.core.portable.alarms import Alarm, Change, Demand, Evidence, State
 from tocsin_edge.core.portable.counters import Counter
 from tocsin_edge.core.portable.liveness import Liveness
 from tocsin_edge.core.portable.spec import ModelAlarm
 from tocsin_edge.core.portable.verdicts import Verdict
+from tocsin_edge.core.settings.channel_names import millimetres_in
 from tocsin_firmware.node.plan import Plan
 from tocsin_firmware.node.py2c.operations import joined
 from tocsin_firmware.node.py2c.translate import Translator

@@ -9,11 +9,11 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from tocsin_edge.base.readings import LARGEST, MISSING_NUMBERS, TIME_FIELD
-from tocsin_edge.core.channel_names import millimetres_in
 from tocsin_edge.core.portable import alarms, bands, counters, features, history, spec
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.liveness import Liveness
 from tocsin_edge.core.portable.verdicts import Verdict
+from tocsin_edge.core.settings.channel_names import millimetres_in
 from tocsin_firmware.backends.python.source import python_files
 from tocsin_firmware.node.library import adds_up, render, status_fields
 from tocsin_firmware.node.plan import QUIET_S, TICK_BITS, Plan

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_edge.core.portable.history import History
 from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec
+from tocsin_edge.core.settings.policy import Policy
 from tocsin_firmware import ir
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.options import Options

@@ -9,7 +9,7 @@ import numpy as np
 from tocsin.evaluation.flood_events import Floods
 from tocsin.features.matrix import complete
 from tocsin.metrics import FloodScore
-from tocsin_edge.core.learning import Learner
+from tocsin_edge.core.forecast.learning import Learner
 from tocsin_edge.core.portable.alarms import Alarm
 from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_edge.core.portable.spec import Forecast, ModelAlarm, ModelSpec, Projection, Rise

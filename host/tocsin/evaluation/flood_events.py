@@ -4,7 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from tocsin_edge.core.flood_scores import NEAR_A_FLOOD, FalseSpell, FloodScore, FloodScorer, Runs
+from tocsin_edge.core.forecast.flood_scores import (
+    NEAR_A_FLOOD,
+    FalseSpell,
+    FloodScore,
+    FloodScorer,
+    Runs,
+)
 from tocsin_edge.core.portable.spec import Forecast
 from tocsin_firmware.floats import Array
 

@@ -30,7 +30,7 @@ from tocsin.metrics import (
 from tocsin.progress import Progress
 from tocsin.records.timeline import Timeline
 from tocsin.runs import AlarmChoices
-from tocsin_edge.core.outlook import percentiles
+from tocsin_edge.core.forecast.outlook import percentiles
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.features import FeatureSet, Op
 from tocsin_edge.core.portable.spec import Forecast, ModelSpec

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tocsin_edge.base.times import format_duration
-from tocsin_edge.core.outlook import percentiles, times_to
+from tocsin_edge.core.forecast.outlook import percentiles, times_to
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_firmware.floats import Array
 

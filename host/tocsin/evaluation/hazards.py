@@ -11,7 +11,7 @@ from tocsin.evaluation.intervals import rate_interval, share_interval
 from tocsin.evaluation.stress import MAX_SENSORS
 from tocsin.features.labels import LabelledRows
 from tocsin.metrics import HazardScore
-from tocsin_edge.core.flood_scores import YEAR_S
+from tocsin_edge.core.forecast.flood_scores import YEAR_S
 from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec
 from tocsin_firmware.floats import Array
 

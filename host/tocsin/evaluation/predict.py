@@ -23,11 +23,11 @@ from tocsin.runs import Run, Task
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import TIME_FIELD, Report
 from tocsin_edge.core import Predict
-from tocsin_edge.core.channel_settings import ChannelSettings
-from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.alarms import Source
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.processor import Processor
+from tocsin_edge.core.settings.channel_settings import ChannelSettings
+from tocsin_edge.core.settings.policy import Policy
 from tocsin_edge.grading.survey import GradedSurvey
 from tocsin_firmware.floats import Array
 

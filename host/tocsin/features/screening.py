@@ -8,14 +8,14 @@ import numpy as np
 from tocsin.records.table import Table
 from tocsin.records.timeline import Timeline
 from tocsin_edge.base.units import unit_from_name
-from tocsin_edge.core.bounds import bounds_for
-from tocsin_edge.core.channel_names import millimetres_in
-from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.counters import AmountScreen
 from tocsin_edge.core.portable.screen import Screen
 from tocsin_edge.core.portable.spec import Forecast
 from tocsin_edge.core.portable.verdicts import Verdict
+from tocsin_edge.core.settings.bounds import bounds_for
+from tocsin_edge.core.settings.channel_names import millimetres_in
+from tocsin_edge.core.settings.policy import Policy
 from tocsin_firmware.floats import Array
 
 _CHUNK = 50_000

@@ -16,8 +16,8 @@ from typing import Any
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.schema import decode, encode
 from tocsin_edge.base.times import format_time
-from tocsin_edge.core.channel_names import kind_from_name
 from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.settings.channel_names import kind_from_name
 from tocsin_edge.fleet.outbox import TABLES, fingerprint, records
 from tocsin_edge.fleet.topics import Cursor
 from tocsin_edge.store import export

@@ -10,10 +10,10 @@ from tocsin.records.names import words_of
 from tocsin.records.table import Table
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.units import is_known
-from tocsin_edge.core.channel_names import kind_from_name, names_rain_total
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.counters import Counter
 from tocsin_edge.core.portable.verdicts import Verdict
+from tocsin_edge.core.settings.channel_names import kind_from_name, names_rain_total
 from tocsin_firmware.floats import Array
 
 _WINDOW = re.compile(r"\b(\d+) ?(h|hr|hours?|d|days?)\b")

@@ -11,8 +11,8 @@ from tocsin.records.sheet import Sheet, trimmed
 from tocsin.records.times.columns import find_time_columns
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import LARGEST, MISSING_NUMBERS, MISSING_WORDS, NUMBER
-from tocsin_edge.core.channel_names import kind_from_name
 from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.settings.channel_names import kind_from_name
 from tocsin_firmware.floats import Array
 
 _MISSING_WORDS = MISSING_WORDS | {"missing", "nodata", "no data", "#na", "<na>", "\\n", "?", "."}

@@ -19,9 +19,9 @@ from tocsin.records.times.columns import (
 )
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import format_time
-from tocsin_edge.core.channel_names import millimetres_in
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.counters import Counter
+from tocsin_edge.core.settings.channel_names import millimetres_in
 from tocsin_firmware.floats import Array
 
 _CHUNK = 10_000

@@ -17,7 +17,7 @@ from tocsin.metrics import LabelScore
 from tocsin.report import charts, hydrographs, plots, wording
 from tocsin.report.text import cautions, headline, years_judged
 from tocsin.runs import HINDCAST, REPORT, Task
-from tocsin_edge.core.flood_scores import NEAR_A_FLOOD, SHORTEST_WARNING
+from tocsin_edge.core.forecast.flood_scores import NEAR_A_FLOOD, SHORTEST_WARNING
 from tocsin_edge.grading.severity import colours, named_severities
 
 

@@ -25,7 +25,7 @@ from tocsin.report.wording import (
     terms_for,
 )
 from tocsin.runs import Run, Task
-from tocsin_edge.core.flood_scores import SHORTEST_WARNING
+from tocsin_edge.core.forecast.flood_scores import SHORTEST_WARNING
 from tocsin_edge.core.portable.channels import ChannelKind
 
 _GAPS = {"blank": "Blank cells", "unseen": "Categories not seen in training"}

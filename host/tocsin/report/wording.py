@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tocsin.runs import Run
 from tocsin_edge.base.times import format_duration
-from tocsin_edge.core.flood_scores import YEAR_S
+from tocsin_edge.core.forecast.flood_scores import YEAR_S
 
 MIN_YEARS = 0.25  # to give a yearly rate from
 _DAY_S = 86400

@@ -10,7 +10,7 @@ import pytest
 from tests.support import needs
 from tests.support.commands import eventually
 from tests.support.outputs import PLACE, Bench, event, http_server, output, rule
-from tocsin_edge.core.outlook import LevelAhead, LimitOutlook, Outlook, Percentiles
+from tocsin_edge.core.forecast.outlook import LevelAhead, LimitOutlook, Outlook, Percentiles
 from tocsin_edge.runtime import operator_actions
 
 HIGH = rule("high", 3.0)

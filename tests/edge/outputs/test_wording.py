@@ -15,7 +15,7 @@ from tocsin_edge.base.times import ClockTrust
 from tocsin_edge.cli.check import check
 from tocsin_edge.cli.preview import preview
 from tocsin_edge.config import load_config
-from tocsin_edge.core.messages import LastReading, Shaking
+from tocsin_edge.core.alarms.messages import LastReading, Shaking
 from tocsin_edge.core.portable.channels import Quality
 from tocsin_edge.wording.notice import Notice
 from tocsin_edge.wording.phrases import FIELD, ready_languages, ready_phrases

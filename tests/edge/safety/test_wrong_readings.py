@@ -9,12 +9,12 @@ import pytest
 from tests.support import needs
 from tests.support.sites import GUIDE, RAIN, RISE, Site, ramp
 from tocsin_edge.base.readings import Report, to_report
-from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import Feature, FeatureSet, Op
 from tocsin_edge.core.portable.spec import Condition, Forecast, ModelAlarm, ModelSpec, Operator
 from tocsin_edge.core.processor import Processor
-from tocsin_edge.core.rules import Rule
+from tocsin_edge.core.settings.policy import Policy
+from tocsin_edge.core.settings.rules import Rule
 from tocsin_edge.sensors.base import Counts
 
 FAULT = "sensor-fault:level_m"

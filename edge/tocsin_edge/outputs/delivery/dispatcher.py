@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tocsin_edge.base.clocks import Clock
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import Moment
-from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmMessage
 from tocsin_edge.outputs.base import LazyComposer, Output, Receipt
 from tocsin_edge.status import OutputStatus
 

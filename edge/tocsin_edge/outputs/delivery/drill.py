@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from tocsin_edge.base.errors import TocsinError, suggest
-from tocsin_edge.core.messages import AlarmEvent, AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmEvent, AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
 from tocsin_edge.outputs.delivery.outbox import Delivery, Outcome
 from tocsin_edge.outputs.delivery.queue import DeliveryQueue

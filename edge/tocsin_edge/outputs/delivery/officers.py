@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import ClockTrust
-from tocsin_edge.core.messages import AlarmDetails, AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmDetails, AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
 from tocsin_edge.outputs.base import Recipient, Reply
 from tocsin_edge.outputs.delivery.dispatcher import Dispatcher

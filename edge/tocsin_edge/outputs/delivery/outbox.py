@@ -12,7 +12,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from tocsin_edge.base.times import ClockTrust, Moment
-from tocsin_edge.core.messages import AlarmDetails, AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmDetails, AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Source
 from tocsin_edge.core.portable.channels import Quality
 from tocsin_edge.outputs.base import Output, Recipient

@@ -9,7 +9,7 @@
 from collections.abc import Collection
 
 from tocsin_edge.base.times import Moment
-from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change
 from tocsin_edge.outputs.base import Recipient
 from tocsin_edge.outputs.delivery.outbox import Delivery, Outbox, Outcome, is_hazard

@@ -11,7 +11,7 @@ from typing import Any
 from tocsin_edge.base.clocks import Clock
 from tocsin_edge.base.errors import describe
 from tocsin_edge.base.times import Moment, format_time
-from tocsin_edge.core.messages import AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmMessage
 from tocsin_edge.outputs.base import LazyComposer, Output, Receipt, RefusedError, Reply, TextSender
 from tocsin_edge.outputs.delivery import saved
 from tocsin_edge.outputs.delivery.outbox import Delivery, Outbox, Outcome

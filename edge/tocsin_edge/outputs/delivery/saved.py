@@ -14,7 +14,7 @@ from typing import Any
 
 from tocsin_edge.base.schema import decode
 from tocsin_edge.base.times import ClockTrust
-from tocsin_edge.core.messages import AlarmDetails, AlarmMessage
+from tocsin_edge.core.alarms.messages import AlarmDetails, AlarmMessage
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
 from tocsin_edge.outputs.delivery.outbox import Delivery, Outbox, Told
 

@@ -45,7 +45,7 @@ from tocsin.training.forecast.thresholds import (
     standard_alarms,
     tune_alarms,
 )
-from tocsin_edge.core.learning import Learner
+from tocsin_edge.core.forecast.learning import Learner
 from tocsin_edge.core.portable.bands import Bands
 from tocsin_edge.core.portable.features import FeatureSet, Op, Scale
 from tocsin_edge.core.portable.spec import (

@@ -14,9 +14,9 @@ from tocsin.training.job import MIN_ROWS, TrainingJob
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import format_time
 from tocsin_edge.base.units import unit_from_name
-from tocsin_edge.core.channel_names import Motion, kind_from_name, motion_from_name
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.spec import Forecast
+from tocsin_edge.core.settings.channel_names import Motion, kind_from_name, motion_from_name
 from tocsin_firmware.floats import Array
 
 MAX_CHANNELS, _PLACES_FOR_RAIN = 12, 4

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from tocsin.training.forecast.thresholds import AlarmTargets
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import duration_option, format_duration
-from tocsin_edge.core.conditions import parse_condition
 from tocsin_edge.core.portable.spec import Forecast
+from tocsin_edge.core.settings.conditions import parse_condition
 
 _BY_COUNT = {2: ("warning", "emergency"), 3: ("advisory", "warning", "emergency")}
 

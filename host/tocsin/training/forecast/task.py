@@ -36,7 +36,7 @@ from tocsin.training.job import Trained, TrainingJob, blocks_method
 from tocsin.training.request import Request
 from tocsin_edge.base.errors import TocsinError, located
 from tocsin_edge.base.times import format_duration
-from tocsin_edge.core.flood_scores import YEAR_S
+from tocsin_edge.core.forecast.flood_scores import YEAR_S
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import Feature, FeatureSet, Op
 from tocsin_firmware.floats import Array

@@ -11,13 +11,13 @@ from enum import Enum
 from math import inf, nan
 from typing import Any
 
-from tocsin_edge.core.annunciator import Annunciator
-from tocsin_edge.core.doubts import Doubts
-from tocsin_edge.core.messages import AlarmDetails, AlarmEvent
-from tocsin_edge.core.monitors import Monitor, RuleMonitor, last_readings
+from tocsin_edge.core.alarms.annunciator import Annunciator
+from tocsin_edge.core.alarms.messages import AlarmDetails, AlarmEvent
+from tocsin_edge.core.alarms.monitors import Monitor, RuleMonitor, last_readings
+from tocsin_edge.core.memory.doubts import Doubts
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Demand, Evidence, Source
 from tocsin_edge.core.portable.liveness import Liveness
-from tocsin_edge.core.rules import IfMissing, Rule
+from tocsin_edge.core.settings.rules import IfMissing, Rule
 
 _ALARM_LOST_AFTER_S = 600.0  # long enough for a gateway to restart and hear its sensors
 _FIRST_WORD_S = 2400.0  # and for a calm peer to be heard, though some of its frames are lost

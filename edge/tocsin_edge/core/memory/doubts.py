@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from tocsin_edge.core.intake import Doubt
 from tocsin_edge.core.portable.alarms import Evidence
 from tocsin_edge.core.portable.history import History
+from tocsin_edge.core.screening.intake import Doubt
 
 
 class Doubts:

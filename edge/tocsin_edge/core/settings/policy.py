@@ -8,13 +8,13 @@ from typing import Any
 from tocsin_edge.base.errors import repeated, suggest
 from tocsin_edge.base.schema import Duration
 from tocsin_edge.base.units import same_unit, unit_from_name
-from tocsin_edge.core.bounds import Limits
-from tocsin_edge.core.channel_names import kind_from_name
-from tocsin_edge.core.channel_settings import ChannelSettings
 from tocsin_edge.core.portable.alarms import Severity
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.spec import Forecast, ModelAlarm, ModelSpec
-from tocsin_edge.core.rules import ACK_FOR_S, Rule
+from tocsin_edge.core.settings.bounds import Limits
+from tocsin_edge.core.settings.channel_names import kind_from_name
+from tocsin_edge.core.settings.channel_settings import ChannelSettings
+from tocsin_edge.core.settings.rules import ACK_FOR_S, Rule
 
 DEFAULT_HOLD_S = 5400.0  # long enough for an hourly sensor that runs late
 _UNSET = ChannelSettings()

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 from tocsin_edge.base.readings import LARGEST, Report
 from tocsin_edge.base.units import same_unit
-from tocsin_edge.core.bounds import Limits, bounds_for
-from tocsin_edge.core.channel_names import Motion, millimetres_in, motion_from_name
-from tocsin_edge.core.channel_settings import ChannelSettings
-from tocsin_edge.core.policy import Policy
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.counters import AmountScreen, Counter
 from tocsin_edge.core.portable.screen import Bounds, Screen
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.portable.verdicts import Verdict, looks_like_error_code
-from tocsin_edge.core.quality import Flag, FlatLine, RangeCheck
+from tocsin_edge.core.screening.quality import Flag, FlatLine, RangeCheck
+from tocsin_edge.core.settings.bounds import Limits, bounds_for
+from tocsin_edge.core.settings.channel_names import Motion, millimetres_in, motion_from_name
+from tocsin_edge.core.settings.channel_settings import ChannelSettings
+from tocsin_edge.core.settings.policy import Policy
 
 _DRY_EVERY_S = 60.0
 _FAILURES_TO_FAULT = 3  # in a row

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from math import inf, nan
 
-from tocsin_edge.core.channel_settings import ChannelSettings
+from tocsin_edge.core.settings.channel_settings import ChannelSettings
 
 _NEAR = 0.25  # of the range's width
 _CONVINCING = 3  # readings in a row, all different: an error code never varies

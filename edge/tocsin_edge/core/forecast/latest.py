@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from math import nan
 
-from tocsin_edge.core.learning import Learner
-from tocsin_edge.core.outlook import Outlook, outlook
+from tocsin_edge.core.forecast.learning import Learner
+from tocsin_edge.core.forecast.outlook import Outlook, outlook
 from tocsin_edge.core.portable.spec import ModelSpec
 
 

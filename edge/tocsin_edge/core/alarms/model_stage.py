@@ -10,19 +10,19 @@ from math import inf, nan
 from typing import Any, NamedTuple
 
 from tocsin_edge.base.schema import decode, encode
-from tocsin_edge.core.annunciator import Annunciator
-from tocsin_edge.core.bounds import default_deadband
-from tocsin_edge.core.channel_names import Motion, motion_from_name
-from tocsin_edge.core.doubts import Doubts
-from tocsin_edge.core.intake import Taken
-from tocsin_edge.core.latest import LatestAnswer
-from tocsin_edge.core.messages import AlarmDetails, AlarmEvent
-from tocsin_edge.core.monitors import Monitor, last_readings, marked_rise
-from tocsin_edge.core.policy import AlarmOverride, Policy
+from tocsin_edge.core.alarms.annunciator import Annunciator
+from tocsin_edge.core.alarms.messages import AlarmDetails, AlarmEvent
+from tocsin_edge.core.alarms.monitors import Monitor, last_readings, marked_rise
+from tocsin_edge.core.forecast.latest import LatestAnswer
+from tocsin_edge.core.memory.doubts import Doubts
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Demand, Evidence, Severity, Source
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.history import History
 from tocsin_edge.core.portable.spec import Condition, ModelAlarm, ModelSpec
+from tocsin_edge.core.screening.intake import Taken
+from tocsin_edge.core.settings.bounds import default_deadband
+from tocsin_edge.core.settings.channel_names import Motion, motion_from_name
+from tocsin_edge.core.settings.policy import AlarmOverride, Policy
 
 _OFF, _SOUND = Demand.OFF, Evidence.SOUND  # a look-up on an Enum is slow
 

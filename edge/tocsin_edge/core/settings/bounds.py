@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf, nan
 
-from tocsin_edge.core.channel_names import Motion, is_distance_down, motion_from_name
 from tocsin_edge.core.portable.channels import Channel
 from tocsin_edge.core.portable.screen import Bounds
+from tocsin_edge.core.settings.channel_names import Motion, is_distance_down, motion_from_name
 
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 _RIVER_SPAN_M = 3.0  # a limit may be a height above the sea, which says nothing of the river's size

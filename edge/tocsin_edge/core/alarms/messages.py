@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tocsin_edge.base.schema import encode
 from tocsin_edge.base.times import ClockTrust, format_time
-from tocsin_edge.core.outlook import Outlook
+from tocsin_edge.core.forecast.outlook import Outlook
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Severity, Source
 from tocsin_edge.core.portable.channels import Quality
 

@@ -7,16 +7,16 @@ from typing import Any
 
 from tocsin_edge.base.schema import decode
 from tocsin_edge.base.times import format_roughly
-from tocsin_edge.core.annunciator import Annunciator
-from tocsin_edge.core.bounds import default_deadband, span_of
-from tocsin_edge.core.doubts import Doubts
-from tocsin_edge.core.messages import AlarmDetails, AlarmEvent, LastReading
+from tocsin_edge.core.alarms.annunciator import Annunciator
+from tocsin_edge.core.alarms.messages import AlarmDetails, AlarmEvent, LastReading
+from tocsin_edge.core.memory.doubts import Doubts
+from tocsin_edge.core.memory.windows import Window
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Demand, Evidence, Severity, Source
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.history import History
 from tocsin_edge.core.portable.liveness import Liveness
-from tocsin_edge.core.rules import Rule
-from tocsin_edge.core.windows import Window
+from tocsin_edge.core.settings.bounds import default_deadband, span_of
+from tocsin_edge.core.settings.rules import Rule
 
 EVENT_OFF_DELAY_S = 600.0  # an event lasts an instant; its alarm must last long enough to be heard
 _MARKEDLY = 0.1  # of the span, and a quarter of how far past its limit it already is

@@ -6,14 +6,14 @@ from math import inf
 from typing import Any
 
 from tocsin_edge.base.times import format_roughly
-from tocsin_edge.core.doubts import Doubts
-from tocsin_edge.core.intake import Doubt, Taken
-from tocsin_edge.core.pace import Pace
-from tocsin_edge.core.policy import Policy
+from tocsin_edge.core.memory.doubts import Doubts
+from tocsin_edge.core.memory.pace import Pace
+from tocsin_edge.core.memory.windows import Window
 from tocsin_edge.core.portable.channels import ChannelKind
 from tocsin_edge.core.portable.history import History
 from tocsin_edge.core.portable.spec import ModelSpec
-from tocsin_edge.core.windows import Window
+from tocsin_edge.core.screening.intake import Doubt, Taken
+from tocsin_edge.core.settings.policy import Policy
 
 MAX_NAME = 64
 JUST_AFTER_S = 0.001

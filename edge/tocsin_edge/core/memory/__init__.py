@@ -1,0 +1,1 @@
+"""What is kept of each channel: its history, its pace, the rules' windows, and any doubt."""

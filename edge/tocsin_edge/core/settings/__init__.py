@@ -1,0 +1,1 @@
+"""What the config and a channel's name say about channels and alarms."""
