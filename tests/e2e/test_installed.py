@@ -15,6 +15,7 @@ def check_demo(tocsin, folder):
         "RAISED   flood",
         "RAISED   earthquake",
         "RAISED   high-water",
+        "RAISED   upstream",
         "native engine",
     ):
         assert expected in shown

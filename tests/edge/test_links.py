@@ -93,6 +93,15 @@ def test_frames_are_found_in_noise_however_they_are_split():
         assert [each for piece in pieces for each in finder.feed(piece)].count(frame) == 50
 
 
+def test_nothing_is_sought_inside_a_frame_that_is_real():
+    frame, finder, found = b"\xd1\x1a" + b"\xd1\x1a" * 12, FrameFinder(), []
+    for data in (frame + frame[:9], frame[9:], bytes(50)):
+        for candidate in finder.feed(data):
+            found.append(candidate)
+            finder.confirm()
+    assert found == [frame, frame]
+
+
 def test_it_is_quicker_as_the_river_rises():
     valley = Valley()
     valley.run(3600)

@@ -84,7 +84,7 @@ def score_table(scores: list[AlarmScore], condition: Condition, within: float) -
                 "-" if lead is None else f"{lead / 3600:.1f} h",
                 str(score.false_alarms),
                 f"{score.false_alarms_a_year:.1f}",
-                f"{score.share_of_time_on:.2%}",
+                f"{score.share_of_time_on:.1%}",
             )
         )
     name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from math import inf
 from typing import Any
@@ -16,7 +17,7 @@ from tocsin_edge.core.portable.alarms import Demand
 from tocsin_edge.core.screening.intake import Taken
 from tocsin_edge.runtime.state import GatewayState
 from tocsin_edge.sensors.base import Counts, Sensor
-from tocsin_edge.sensors.protocols.peers import PeerSensor
+from tocsin_edge.sensors.protocols.peers import FLEET_PORT, PeerSensor
 from tocsin_edge.sensors.source import Deliver, ReadingSource
 from tocsin_edge.sensors.transports.base import LOCAL, Link, Origin
 from tocsin_edge.sharing import frames
@@ -25,11 +26,15 @@ from tocsin_edge.sharing.keys import read_key
 from tocsin_edge.sharing.peer import Peer
 from tocsin_edge.sharing.receiver import Arrival, LinkReceiver
 from tocsin_edge.sharing.sender import LinkSender
+from tocsin_edge.status import SensorStatus
 
 log = logging.getLogger(__name__)
 
 _WAKE_S = 0.05  # the longest that an alarm waits to be sent
 _RETRY_KEYS_S = 30.0
+_REST_OF_FRAME_S = 0.5
+_MOST_DOUBTFUL = 8
+_LISTS_DIFFER = "the two ends list different channels or alarms"
 _MOST_WAITING = 4096  # steps, while a port takes its time to open
 _DEMANDS = {
     AlarmState.UNKNOWN: Demand.UNKNOWN,
@@ -53,7 +58,9 @@ class PeerSource(ReadingSource):
         self._turn, self._pause = 0, 0.0 if self._simulated else self.sensor.pause
         self._quiet_until = self._latest = -inf
         self._told: object = None
-        self._refusals: dict[str, str] = {}  # by peer, since it was last heard
+        self._doubtful: list[bytes] = []
+        self._judge_at = inf
+        self._refused: set[str] = set()  # the peers whose last frame was
         self.saved: dict[str, Any] = {}  # by peer: how far its records have been taken
         self._sent = {name for peer in sensor.peers for name in peer.send}
         if self._sent:
@@ -75,6 +82,10 @@ class PeerSource(ReadingSource):
                 if stop.wait(_RETRY_KEYS_S):
                     return
         super().read_until(stop)
+
+    def status(self) -> SensorStatus:
+        found = super().status()
+        return replace(found, port=FLEET_PORT) if self.sensor.over_fleet else found
 
     def _listen(self, taken: Taken) -> None:
         """Called with each step's readings, under the state's lock."""
@@ -112,6 +123,8 @@ class PeerSource(ReadingSource):
 
     def _use(self, link: Link, stop: threading.Event) -> None:
         while not stop.is_set() and self._is_healthy(time.monotonic()):
+            if self._doubtful and time.monotonic() > self._judge_at:
+                self._refuse_doubtful()
             has_sent = self._keep_up(link)
             link.receive(min(self._pause, _WAKE_S) if has_sent else _WAKE_S)
 
@@ -158,7 +171,9 @@ class PeerSource(ReadingSource):
         for peer, receiver in self._receivers:
             alarms |= {(peer.name, n): _DEMANDS[s] for n, s in receiver.alarms(now).items()}
             problem = receiver.problem(now)
-            faults[peer.fault] = problem and self._refusals.get(peer.name, problem)
+            if problem and peer.name in self._refused:
+                problem = f"its frames are refused; it may be that {_LISTS_DIFFER}"
+            faults[peer.fault] = problem
         if (alarms, faults) != self._told:
             self._told = alarms, faults
             with self._state.lock:
@@ -186,42 +201,50 @@ class PeerSource(ReadingSource):
 
     def feed(self, data: bytes) -> None:
         for frame in self._finder.feed(data):
-            self._hear(frame)
+            if self._hear(frame):
+                self._finder.confirm()
+                self._doubtful = [each for each in self._doubtful if each not in frame]
+            else:  # it may be the inside of a real frame, whose end is yet to come
+                self._doubtful.append(frame)
+        self._judge_at = time.monotonic() + _REST_OF_FRAME_S
+        if len(self._doubtful) > _MOST_DOUBTFUL:
+            self._refuse_doubtful()
 
     def packet(self, data: bytes, origin: Origin) -> None:
-        for frame in FrameFinder().feed(data):
-            self._hear(frame)
+        self.end()
+        self.feed(data)
 
-    def _hear(self, frame: bytes) -> None:
+    def _listeners(self, frame: bytes) -> list[tuple[Peer, LinkReceiver | LinkSender]]:
         ends = self._senders if frames.is_call(frame) else self._receivers
-        suspects = [(peer, end) for peer, end in ends if end.link.id == frames.link_id(frame)]
-        for peer, end in suspects:
+        return [(peer, end) for peer, end in ends if end.link.id == frames.link_id(frame)]
+
+    def _hear(self, frame: bytes) -> bool:
+        """Return whether a peer made it."""
+        for peer, end in self._listeners(frame):
             message = end.link.read(frame)
             if isinstance(message, Call) and isinstance(end, LinkSender):
                 end.hear(self._now(), message)
             elif isinstance(message, Update) and isinstance(end, LinkReceiver):
                 if self._simulated:
                     self._latest = max(self._latest, message.clock)
-                self._refusals.pop(peer.name, None)
+                self._refused.discard(peer.name)
                 self._pass_on(peer, end, end.hear(self._now(), message, frame))
                 self._tell(self._now())
             else:
                 continue
             self.counts.lines += 1
             self._silence.heard(time.monotonic())
-            return
-        self._refuse(suspects[0][0] if suspects else None)
+            return True
+        return False
 
-    def _refuse(self, peer: Peer | None) -> None:
-        if peer is None:
-            self.counts.refuse_line(
-                "a frame is for no peer here: it is another link's, or the ends differ in their "
-                "key or their names"
-            )
-            return
-        reason = "its frames fail their check; both ends must list the same channels and alarms"
-        self._refusals[peer.name] = reason
-        self.counts.refuse_line(f"a frame of {peer.name} is forged or damaged, or the lists differ")
+    def _refuse_doubtful(self) -> None:
+        for frame in self._doubtful:
+            if listeners := self._listeners(frame):
+                self._refused.add(name := listeners[0][0].name)
+                self.refuse(f"a frame of {name} is forged or damaged, or {_LISTS_DIFFER}")
+            else:
+                self.refuse("a frame is another link's, or the ends differ in their key or names")
+        self._doubtful = []
 
 
 def without_fields(reserved: frozenset[str], deliver: Deliver) -> Deliver:

@@ -193,12 +193,20 @@ class FrameFinder:
 
     def __init__(self) -> None:
         self._tail = b""
+        self._last_end = self._real_to = 0  # places in the bytes that are being searched
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         stream, old = self._tail + data, len(self._tail)
-        self._tail = stream[-MAX_FRAME:]
+        self._real_to = 0
         for mark in _MARKS.finditer(stream, 0, len(stream) - 1):
             start = mark.start()
             length = stream[start + 1]
-            if CALL_BYTES <= length <= MAX_FRAME and old < start + length <= len(stream):
-                yield stream[start : start + length]
+            is_new = start >= self._real_to and old < start + length <= len(stream)
+            if is_new and CALL_BYTES <= length <= MAX_FRAME:
+                self._last_end = start + length
+                yield stream[start : self._last_end]
+        self._tail = stream[self._real_to :][-MAX_FRAME:]
+
+    def confirm(self) -> None:
+        """The last candidate was real, so none that starts inside it is."""
+        self._real_to = self._last_end

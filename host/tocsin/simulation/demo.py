@@ -1,13 +1,16 @@
-"""`tocsin demo`: the whole path on simulated data, with a real gateway process at the end."""
+"""`tocsin demo`: the whole path on simulated data, and then a valley of two real gateways."""
 
 import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import polars as pl
 from rich.console import Console
 
 from tocsin import progress, runs
@@ -16,18 +19,22 @@ from tocsin.deploy.bundle import bundle
 from tocsin.records.writing import write_csv
 from tocsin.report.text import summarise
 from tocsin.simulation import worlds
-from tocsin.simulation.station import Station, load_record
+from tocsin.simulation.radio import losing, radios
+from tocsin.simulation.station import PROTOCOLS, Station, load_record
 from tocsin.training.request import Request
 from tocsin.training.train import train
 from tocsin_edge.base.errors import TocsinError
+from tocsin_edge.base.files import write_atomically
+from tocsin_edge.sharing.keys import new_key_file
 
 _DAYS = 14
-_PLAY_S = 12.0
-_DROPPED = 0.05
+_PLAY_S = 17.0
+_DROPPED, _FRAMES_LOST = 0.05, 0.2
+_UPSTREAM_H = 4  # the water's time from the upper gauge to the village
 _MARK = "# Written by `tocsin demo`, which replaces it on each run.\n"
-_CONFIG = f"""{_MARK}\
+_VILLAGE = f"""{_MARK}\
 [gateway]
-name = "demo"
+name = "village"
 state_dir = "state"
 trusted_keys = ["demo.pub"]
 clock = "readings"
@@ -36,6 +43,29 @@ clock = "readings"
 port = "station"
 baud = 9600
 protocol = "json"
+
+[[sensor]]
+port = "radio"
+baud = 9600
+protocol = "tocsin"
+
+[[sensor.peer]]
+name = "upper"
+key = "demo.link"
+receive = ["level_m", "rain_mm"]
+
+[channel]
+water_level_m.hold = "6h"
+upper_level_m.hold = "6h"
+upper_rain_mm.hold = "6h"
+
+[[alarm]]
+name = "upstream"
+all_of = [
+    {{ channel = "upper_level_m", above = 3.0 }},
+    {{ channel = "upper_rain_mm", above = 30, within = "6h" }},
+]
+off_delay = "6h"
 
 [[alarm]]
 name = "high-water"
@@ -46,7 +76,32 @@ off_delay = "6h"
 [model_alarm.flood]
 off_delay = "6h"
 """
-_OURS = ("gateway.toml", "state", "run", "world-?.csv", "demo.*", "station", "gateway.log")
+_UPPER = f"""{_MARK}\
+[gateway]
+name = "upper"
+state_dir = "state"
+clock = "readings"
+
+[web]
+enabled = false
+
+[[sensor]]
+port = "station"
+baud = 9600
+protocol = "json"
+
+[[sensor]]
+port = "radio"
+baud = 9600
+protocol = "tocsin"
+
+[[sensor.peer]]
+name = "village"
+key = "../demo.link"
+send = ["level_m", "rain_mm"]
+"""
+_OURS = ("gateway.toml", "gateway.log", "state", "run", "world-?.csv", "demo.*")
+_OURS_TOO = ("station", "radio", "upper")
 
 
 def demo(folder: Path) -> None:
@@ -56,9 +111,13 @@ def demo(folder: Path) -> None:
     def step(number: int, title: str) -> None:
         console.print(f"\n[{number}/5] {title}", style="bold")
 
-    step(1, "Simulate a year at a station, and two weeks in a wetter climate")
+    step(1, "Simulate a year at a village, and two weeks in a wetter climate, there and upstream")
     write_csv(folder / "world-a.csv", worlds.simulate("a"))
-    write_csv(folder / "world-b.csv", worlds.simulate("b").head(_DAYS * 24))
+    wetter = worlds.simulate("b")
+    write_csv(folder / "world-b.csv", wetter.head(_DAYS * 24))
+    sooner = pl.col("water_level_m", "rain_mm").shift(-_UPSTREAM_H)
+    upstream = wetter.select("time", sooner).rename({"water_level_m": "level_m"})
+    write_csv(folder / "upper" / "gauge.csv", upstream.head(_DAYS * 24))
 
     step(2, "Train, compare, compile and verify")
     with progress.on_terminal() as show:
@@ -70,23 +129,36 @@ def demo(folder: Path) -> None:
         signing.generate_key(folder / "demo")
     bundle(folder / "run", folder / "demo.key", folder / "demo.tocsin")
 
-    step(4, "Install it on the gateway")
+    step(4, "Install it on the village's gateway")
     console.print(_edge("install", str(folder / "demo.tocsin"), "-c", str(config)))
 
-    step(5, f"Play the two weeks over a serial line, with {_DROPPED:.0%} of the values lost")
-    raised = _play(folder, config, console)
+    step(5, "Play the two weeks through the valley")
+    console.print(
+        f"The village's own sensors lose {_DROPPED:.0%} of their values. A second gateway, "
+        f"{_UPSTREAM_H} h upstream,\n"
+        f"reports by a radio that loses {_FRAMES_LOST:.0%} of its frames.\n"
+    )
+    raised = _play(folder, console)
     console.print(f"\n{raised} alarms were raised. The report is {folder / 'run' / runs.REPORT}")
 
 
 def _prepare(folder: Path) -> Path:
-    config = folder / "gateway.toml"
-    if not (config.is_file() and config.read_bytes().startswith(_MARK.encode())):
-        for path in (path for pattern in _OURS for path in folder.glob(pattern)):
-            raise TocsinError(f"{path}: the demo would replace it; choose another folder with -o")
-    shutil.rmtree(folder / "state", ignore_errors=True)
-    folder.mkdir(parents=True, exist_ok=True)
-    config.write_text(_CONFIG)
+    config, upper = folder / "gateway.toml", folder / "upper" / "gateway.toml"
+    strangers = [] if _is_ours(config) else [p for name in _OURS for p in folder.glob(name)]
+    if not _is_ours(upper):
+        strangers += [p for name in _OURS_TOO for p in folder.glob(name) if not p.is_symlink()]
+    for path in strangers:
+        raise TocsinError(f"{path}: the demo would replace it; choose another folder with -o")
+    for path, text in ((config, _VILLAGE), (upper, _UPPER)):
+        shutil.rmtree(path.parent / "state", ignore_errors=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    write_atomically(folder / "demo.link", new_key_file(), 0o600)
     return config
+
+
+def _is_ours(config: Path) -> bool:
+    return config.is_file() and config.read_bytes().startswith(_MARK.encode())
 
 
 def _edge_command(*arguments: str) -> list[str]:
@@ -100,27 +172,43 @@ def _edge(*arguments: str) -> str:
     return done.stdout.strip()
 
 
-def _play(folder: Path, config: Path, console: Console) -> int:
-    record = load_record(folder / "world-b.csv", _DROPPED, seed=0)
-    command = _edge_command("run", "-c", str(config))
+@contextmanager
+def _gateway(folder: Path) -> Iterator[tuple[Iterable[str], Station]]:
+    """Run the gateway of that folder. Gives the lines that it prints, and its sensors' cable."""
+    command = _edge_command("run", "-c", str(folder / "gateway.toml"))
     with (
         (folder / "gateway.log").open("w") as log,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as gateway,
-        ThreadPoolExecutor(1) as pool,
     ):
-        raised = pool.submit(_show, gateway.stdout or (), console)
         try:
-            with (
-                Station(folder / "station", lambda: gateway.poll() is not None) as station,
-                progress.on_terminal(console) as show,
-            ):
-                station.play(record, _DAYS * 86400 / _PLAY_S, progress=show)
-                status = _edge("status", "-c", str(config))
+            with Station(folder / "station", lambda: gateway.poll() is not None) as station:
+                station.await_reader()
+                yield gateway.stdout or (), station
         finally:
             gateway.terminate()
-        count = raised.result()
+            gateway.wait()
+
+
+def _play(folder: Path, console: Console) -> int:
+    upper_lines = PROTOCOLS["json"](load_record(folder / "upper" / "gauge.csv", 0.0, seed=0))
+    village_lines = PROTOCOLS["json"](load_record(folder / "world-b.csv", _DROPPED, seed=0))
+    with ExitStack() as stack:
+        stack.enter_context(
+            radios(folder / "upper" / "radio", folder / "radio", losing(_FRAMES_LOST))
+        )
+        _, upper = stack.enter_context(_gateway(folder / "upper"))
+        changes, village = stack.enter_context(_gateway(folder))
+        raised = ThreadPoolExecutor(1).submit(_show, changes, console)
+        with progress.on_terminal(console) as show:
+            for hour, lines in enumerate(zip(upper_lines, village_lines, strict=True)):
+                for station, line in zip((upper, village), lines, strict=True):
+                    station.send(line.encode())
+                show(f"Day {hour // 24 + 1}", hour / (_DAYS * 24))
+                time.sleep(_PLAY_S / (_DAYS * 24))
+        village.drain()
+        status = _edge("status", "-c", str(folder / "gateway.toml"))
     console.print(f"\n{status}")
-    return count
+    return raised.result()
 
 
 def _show(lines: Iterable[str], console: Console) -> int:
