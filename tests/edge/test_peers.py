@@ -7,15 +7,19 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.brokers import broker, free_port
 from tests.support.commands import eventually, run
 from tests.support.gateways import HIGH, JSON_SENSOR, RULE, gateway, write_config
 from tests.support.shared_clock import SharedClock
 from tocsin.deploy.links import new_link
+from tocsin.fleet.registry import Fleet
 from tocsin.provision.site import site_files
 from tocsin.simulation.radio import radios
 from tocsin.simulation.station import Station
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.cli.check import check
+from tocsin_edge.fleet.client import new_client
+from tocsin_edge.fleet.topics import between
 
 FOLLOWS = '[[alarm]]\nname = "upstream"\npeer = "upper"\nalarm = "high"\n'
 RAIN = '[[alarm]]\nname = "rain"\nchannel = "upper_rain_mm"\nabove = 3\nwithin = "3h"\n'
@@ -76,7 +80,7 @@ def test_an_alarm_crosses_the_radio_and_nothing_but_the_peer_ends_it():
 
         upstream.close()
         later(2400, lambda: "peer-fault:upper" in village.raised())
-        assert "upstream" in village.raised()
+        assert {"upstream", "sensor-fault:upper_rain_mm"} < set(village.raised())
 
         start("upper", upstream)
         gauge.send(HIGH)
@@ -85,7 +89,20 @@ def test_an_alarm_crosses_the_radio_and_nothing_but_the_peer_ends_it():
             clock.set(clock.now() + 1800)
             gauge.send(json.dumps({"level_m": level, "rain_mm": 0}).encode() + b"\n")
             later(900, lambda level=level: value("upper_level_m") == level)
-        later(300, lambda: "upstream" not in village.raised())
+        later(300, lambda: not village.raised())
+
+
+def test_the_broker_lets_a_gateway_send_only_under_its_own_name():
+    fleet = Fleet.create(Path("fleet"), f"localhost:{free_port()}", ["upper", "other", "village"])
+    with broker():
+        client, refused = new_client(fleet.broker, Path("fleet/gateways/other.pem")), {}
+        client.on_publish = lambda _c, _u, mid, code, _p: refused.update({mid: code.is_failure})
+        client.loop_start()
+        eventually(client.is_connected)
+        sent = [client.publish(between(n, "village"), b"", qos=1).mid for n in ("other", "upper")]
+        eventually(lambda: len(refused) == 2)
+        client.disconnect()
+    assert [refused[mid] for mid in sent] == [False, True]
 
 
 def test_the_printed_configs_are_sound_and_the_key_is_private():

@@ -178,7 +178,17 @@ class PeerSource(ReadingSource):
             self._told = alarms, faults
             with self._state.lock:
                 self._state.pipeline.peer_alarms.update(alarms)
+                for peer, receiver in self._receivers:
+                    if faults[peer.fault] and receiver.is_silent(now):
+                        self._mark_silent(peer)
             self._state.tick(faults)
+
+    def _mark_silent(self, peer: Peer) -> None:
+        config, pipeline = self._state.config, self._state.pipeline
+        for name in pipeline.histories:
+            if config.station_of(name) == peer.name:
+                pipeline.recent.mark_silent(name, f"{peer.name} has fallen silent")
+        self._state.processor.reconsider()
 
     def _pass_on(self, peer: Peer, receiver: LinkReceiver, arrivals: Sequence[Arrival]) -> None:
         device = f"{peer.name} on {self.sensor.label}"

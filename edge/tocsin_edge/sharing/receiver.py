@@ -120,7 +120,7 @@ class LinkReceiver:
         return age - drift
 
     def _take_alarms(self, now: float, update: Update) -> None:
-        if update.clock > self._clock or self._is_silent(now):
+        if update.clock > self._clock or self.is_silent(now):
             self._alarms = update.alarms
         elif update.clock == self._clock:  # either may be the later one, so a raised alarm wins
             self._alarms = tuple(map(max, self._alarms, update.alarms))
@@ -196,7 +196,7 @@ class LinkReceiver:
             by_time.setdefault(clock, []).append((self.link.channels[channel], value))
         return [Arrival(clock + ticket.offset, found) for clock, found in by_time.items()]
 
-    def _is_silent(self, now: float) -> bool:
+    def is_silent(self, now: float) -> bool:
         return now - self._heard > self._patience
 
     @property
@@ -205,13 +205,13 @@ class LinkReceiver:
         return SILENT_AFTER * (max(self._every, 7200.0) if self.link.simulated else self._every)
 
     def alarms(self, now: float) -> dict[str, AlarmState]:
-        if self._is_silent(now):
+        if self.is_silent(now):
             return dict.fromkeys(self.link.alarms, AlarmState.UNKNOWN)
         return dict(zip(self.link.alarms, self._alarms, strict=True))
 
     def problem(self, now: float) -> str | None:
         """Why the sender cannot warn. None if it can, and "" if it is too soon to tell."""
-        if not self._is_silent(now):
+        if not self.is_silent(now):
             if self._heard - self._blind_since <= self._patience:
                 return None
             name = self.link.alarms[self._alarms.index(AlarmState.UNKNOWN)]

@@ -62,7 +62,7 @@ upper_rain_mm.hold = "6h"
 [[alarm]]
 name = "upstream"
 all_of = [
-    {{ channel = "upper_level_m", above = 3.0 }},
+    {{ channel = "upper_level_m", above = 3.1 }},
     {{ channel = "upper_rain_mm", above = 30, within = "6h" }},
 ]
 off_delay = "6h"
@@ -216,8 +216,9 @@ def _show(lines: Iterable[str], console: Console) -> int:
     for change in map(json.loads, lines):
         on = change["state"] == "raised"
         raised += on
-        readings = change.get("readings", {}).items() if on else ()
-        why = ", ".join(f"{name} {reading['value']:g}" for name, reading in readings)
+        readings = list(change.get("readings", {}).items())[:3] if on else []
+        values = ", ".join(f"{name} {reading['value']:g}" for name, reading in readings)
+        why = change.get("conditions", values) if on else ""
         when = change["time"][:16].replace("T", " ")
         line = f"{when}  {'RAISED ' if on else 'cleared'}  {change['alarm']:11} {why}"
         console.print(line.rstrip(), style="bold red" if on else "green")

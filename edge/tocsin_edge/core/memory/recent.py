@@ -101,9 +101,14 @@ class RecentReadings:
         """Doubt each sensor that has missed several readings, though its value is still held."""
         for name, pace in self._paces.items():
             if now >= self._overdue_at(name, pace) and not self._doubts.trouble(name):
-                self._overdue.add(name)
-                why = f"it has fallen silent; it was reporting every {format_roughly(pace.usual)}"
-                self._doubts.note(self._doubt(name)._replace(trouble=why))
+                usual = format_roughly(pace.usual)
+                self.mark_silent(name, f"it has fallen silent; it was reporting every {usual}")
+
+    def mark_silent(self, name: str, why: str) -> None:
+        """Let no alarm clear on a channel's held value, until its next reading."""
+        if name in self._paces and not self._doubts.trouble(name):
+            self._overdue.add(name)
+            self._doubts.note(self._doubt(name)._replace(trouble=why))
 
     def _overdue_at(self, name: str, pace: Pace) -> float:
         history = self.histories[name]
