@@ -43,9 +43,10 @@ def test_a_question_in_two_groups_is_not_guessed(names, header):
 
 
 def test_an_answer_that_is_a_questions_name_is_not_taken_for_the_header():
-    Path("survey.csv").write_text("Ward 4\nhouse/roof;house/timber\ntimber;1\n")
+    Path("survey.csv").write_text("Ward 4\nhouse/roof ; house/timber\n;-\ntimber;1\n")
     with PlainCsv.open(Path("survey.csv"), ["roof", "timber"]) as table:
         assert table.header == ["house/roof", "house/timber"]
+        assert list(table.rows(table.header)) == [["timber", "1"]]
 
 
 def test_answers_are_matched_in_any_spelling_unless_two_categories_share_it():

@@ -29,6 +29,7 @@ from tocsin.progress import silent
 from tocsin.records.options import ReadOptions
 from tocsin.report.page import render_report
 from tocsin.training.estimators.registry import ESTIMATORS
+from tocsin.training.request import Request
 from tocsin.training.tabular import preprocessing
 from tocsin.training.tabular.dataset import read_dataset
 from tocsin.training.tabular.fit import Candidate, fit, fit_within_size
@@ -187,6 +188,18 @@ def test_a_table_of_one_category_with_blanks_and_a_class_of_one_row(encode):
     with single_threaded():
         fitted = fit(rows, Candidate("logistic"))
     np.testing.assert_allclose(fitted.probabilities(np.array([[np.nan], [5.0]])).sum(axis=1), 1)
+
+
+def test_a_survey_with_dates_is_no_time_series_but_one_buildings_sensor_is():
+    def task(frame):
+        frame.write_csv("dated.csv")
+        job = start_job(Request([Path("dated.csv")], "grade"), Path("run"), silent)
+        return job.task, job.id_column, job.table.names == frame.columns
+
+    frame = survey(60).rename({"building": "building_id", "village_id": "site"}).drop("remarks")
+    frame = frame.with_columns(date=pl.format("2027-01-1{}", pl.col("building_id") % 9))
+    assert task(frame) == (runs.Task.TABULAR, "building_id", True)
+    assert task(frame.with_columns(building_id=1, site=1))[0] is runs.Task.CLASSIFY
 
 
 def test_codes_too_long_for_float32_stay_apart():

@@ -48,7 +48,7 @@ class PlainCsv:
             encoding = json.detect_encoding(binary.peek(4)[:4])
             table = cls(io.TextIOWrapper(binary, encoding, "replace", newline=""), wanted)
             try:
-                table.header = next(table._reader, [])
+                table.header = [name.strip() for name in next(table._reader, [])]
                 yield table
             except csv.Error as error:
                 raise TocsinError(f"line {table.line}: {error}") from None
@@ -90,10 +90,12 @@ class PlainCsv:
 
     def _is_a_row(self, cells: list[str]) -> bool:
         """Blank lines, comments, totals, a line of units and a second header are not."""
-        if not "".join(cells).strip() or cells == self.header:
+        if not "".join(cells).strip():
             return False
-        if self._reader.line_num == 2 and not cells[0] and all(map(is_known, filter(None, cells))):
+        if cells[0].strip() == self.header[0] and list(map(str.strip, cells)) == self.header:
             return False
+        if self._reader.line_num == 2 and not cells[0]:
+            return not all(cell in ("", "-") or is_known(cell) for cell in cells)
         return not cells[0].startswith("# ") and not TOTAL.fullmatch(cells[0])
 
     def _position(self, name: str) -> int:

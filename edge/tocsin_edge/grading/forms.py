@@ -13,7 +13,7 @@ from tocsin_edge.base.readings import NUMBER, bare_name, columns_called
 
 Location = tuple[float, float]  # latitude and longitude, in degrees
 
-_FORM_IDS = ("_uuid", "KEY", "meta-instanceID", "meta/instanceID", "instanceID")
+_FORM_IDS = ("_uuid", "key", "meta-instanceid", "meta/instanceid", "instanceid")
 _BUILDING_ID = re.compile(
     r"(building|house|household|structure|dwelling|parcel)(id|no|number|code)"
 )
@@ -33,9 +33,10 @@ _LONGEST_CODE = 2  # in so short a category, a capital may mean something
 
 def form_id(header: Sequence[str]) -> str | None:
     """Return the column that names each submission, if this is the export of a form."""
-    if "KEY" in header and "SubmissionDate" not in header:
-        header = [name for name in header if name != "KEY"]
-    return next((name for name in _FORM_IDS if name in header), None)
+    columns = {name.lower(): name for name in header}
+    if not columns_called("SubmissionDate", header):
+        columns.pop("key", None)
+    return next((columns[name] for name in _FORM_IDS if name in columns), None)
 
 
 def survey_id(header: Sequence[str]) -> str | None:

@@ -12,6 +12,7 @@ from tocsin.records.metadata_columns import (
     is_remarks_name,
     measured_columns,
     station_columns,
+    survey_column,
     value_column,
 )
 from tocsin.records.names import words_of
@@ -42,6 +43,8 @@ def widened(sheet: Sheet, options: ReadOptions) -> Sheet:
     sources = [name for name in words if _SOURCE.fullmatch(words[name])]
     is_plain = not (value or stations or quantities or sources)
     if options.id or (is_plain and not _may_hold_names(sheet)):
+        return sheet
+    if not options.time and survey_column(sheet):
         return sheet
     times, measured = find_time_columns(sheet, options.time), measured_columns(sheet)
     units = [name for name in words if _UNIT.fullmatch(words[name])][:1]

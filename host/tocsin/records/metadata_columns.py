@@ -9,6 +9,7 @@ from tocsin.records.names import words_of
 from tocsin.records.sheet import Sheet
 from tocsin.records.times.columns import date_parts, find_time_columns, is_time_name, zone_column
 from tocsin.records.times.parse import is_date, is_packed_date
+from tocsin_edge.grading.forms import survey_id
 
 # Each is matched against a name's words, joined by spaces.
 _NUMBERING = re.compile(
@@ -109,6 +110,12 @@ def measured_columns(sheet: Sheet) -> list[str]:
         if c.cast(pl.String).str.contains(r"^\s*[-+]?[.,]?\d[\d.,]*\s*$").any()
     )
     return [n for n in numeric if n not in times and not bookkeeping(sheet, n, timed=True)]
+
+
+def survey_column(sheet: Sheet) -> str | None:
+    """Return the column that names each building, if the sheet is plainly a survey."""
+    name = survey_id(list(sheet.headings))
+    return name if name and 2 * sheet.frame[name].n_unique() > len(sheet) else None
 
 
 def station_columns(sheet: Sheet) -> list[str]:

@@ -11,6 +11,7 @@ from tocsin.evaluation.result import EvaluatedRun
 from tocsin.features.tabular import match_questions, texts_among
 from tocsin.parallel import library_versions, on_cluster, single_threaded
 from tocsin.progress import Progress, silent
+from tocsin.records.metadata_columns import survey_column
 from tocsin.records.table import read_table
 from tocsin.records.timeline import time_columns
 from tocsin.report.page import report_files
@@ -25,7 +26,6 @@ from tocsin.training.request import Request
 from tocsin.training.tabular.task import train_paper_tabular, train_tabular
 from tocsin_edge.base.errors import TocsinError, suggest
 from tocsin_edge.base.times import format_time
-from tocsin_edge.grading.forms import survey_id
 
 # Each recipe's function for each task that it can do.
 RECIPES: dict[str, dict[Task, Callable[[TrainingJob], Trained]]] = {
@@ -87,7 +87,7 @@ def start_job(request: Request, folder: Path, progress: Progress) -> TrainingJob
         check_memory(request.files)
     progress("Reading the record", 0.0)
     table, tasks = read_table(request.files, reading), list(RECIPES[name])
-    survey = survey_id(table.names) if request.target and not reading.time else None
+    survey = survey_column(table.sheets[0]) if request.target and not reading.time else None
     if request.target:
         named = [request.target, *request.categories, *request.use, *reading.ignore]
         for column in filter(None, [*named, reading.id]):
