@@ -80,6 +80,17 @@ def test_missing_rows_are_drawn_as_a_gap(river):
     assert not any(hydrographs.COLOURS["gap"] in chart for _, chart in others)
 
 
+def test_losing_nothing_gives_the_headline_even_where_the_gauge_falls_silent(river):
+    frame = stations.river(800, seed=1)
+    start = int((frame["level_m"] >= 3).arg_max())
+    frame.with_columns(frame["level_m"].scatter(range(start + 1, start + 80), None)).write_csv(
+        "a.csv"
+    )
+    metrics = evaluate(river / "run", [Path("a.csv")]).run.metrics
+    assert max(each.lasted_s for each in metrics.false_alarms) > 36 * 3600
+    assert metrics.intact["false_alarms_a_year"] == metrics.held_out.false_alarms_a_year
+
+
 def test_two_seconds_of_record_give_no_yearly_rate(river):
     Path("brief.csv").write_text(
         "time,level_m,rain_mm\n2030-01-01 00:00:00,2.99,30\n2030-01-01 00:00:01,2.99,30\n"

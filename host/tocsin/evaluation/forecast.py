@@ -58,10 +58,12 @@ class Forecaster:
                 found[part & chosen] = forecast_probabilities(spec, predict, measured[part[chosen]])
         return found
 
-    def alarm(self, times: Array, probabilities: Array, holds: Array) -> Array:
+    def alarm(self, times: Array, probabilities: Array, holds: Array, lost: Array) -> Array:
         on = np.zeros(len(times), bool)
         for part, spec, _ in self.parts:
-            on[part] = sounding(spec.alarms[0], times[part], probabilities[part], holds[part])
+            on[part] = sounding(
+                spec.alarms[0], times[part], probabilities[part], holds[part], lost[part]
+            )
         return on
 
     def replay(self, times: Array, measured: Array) -> Replay:
@@ -134,6 +136,8 @@ def evaluate_forecast(
     y_proba, by_rule = hindcast.model.probabilities, hindcast.rule.probabilities
 
     busy = _busy(floods, forecast, [(model, y_proba), (rule, by_rule)])
+    busy |= hindcast.alarm | hindcast.rule_alarm
+    lost = np.isnan(hindcast.series.values)  # an alarm stays on through the record's own gaps
     calm = plan.sample(*measured.shape) & ~busy
     sampled, stands_for = busy | calm, (~busy).sum() / max(calm.sum(), 1)
 
@@ -142,10 +146,12 @@ def evaluate_forecast(
         figures: Figures = {}
         for prefix, who in (("", model), ("rule_", rule)):
             found = who.probabilities(rows, sampled)
-            score = floods.score(who.alarm(times, found, holds))
+            score = floods.score(who.alarm(times, found, holds, lost))
             rate = score.false_alarms_a_year
             if stands_for > 1:
-                near = floods.score(who.alarm(times, np.where(busy, found, 0.0), holds & busy))
+                near = floods.score(
+                    who.alarm(times, np.where(busy, found, 0.0), holds & busy, lost)
+                )
                 rate += (stands_for - 1) * max(rate - near.false_alarms_a_year, 0.0)
             figures |= {f"{prefix}warned": score.warned, f"{prefix}false_alarms_a_year": rate}
         return figures

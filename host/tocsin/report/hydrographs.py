@@ -150,9 +150,11 @@ def _fit_height(axes: Axes, hindcast: Hindcast, values: Array, share: tuple[floa
     low, high = float(np.nanmin(shown)), float(np.nanmax(shown))
     if condition.sign < 0:  # floods would flatten the low water that matters here
         high = min(high, condition.limit + 4 * abs(float(np.nanmedian(shown)) - condition.limit))
+    if np.isclose(low, high):
+        high = low
     whole = ((high - low) or 1.0) / (share[1] - share[0])
     axes.set_ylim(low - share[0] * whole, high + (1 - share[1]) * whole)
-    ticks = np.array(MaxNLocator(4).tick_values(low, high))
+    ticks = np.array(MaxNLocator(4).tick_values(low, high) if high > low else [low])
     axes.set_yticks(ticks[(ticks >= low - 0.04 * whole) & (ticks <= high + 0.04 * whole)])
 
 
@@ -221,5 +223,5 @@ def _strips(axes: Axes, hindcast: Hindcast, zero: float) -> list[Artist]:
         at, depth = _broken(x, rain / heaviest * (_RAIN[1] - _RAIN[0]), step)
         colour = COLOURS["rain"]
         drawn.append(axes.fill_between(at, 1 - depth, 1, color=colour, step="pre", **across))
-        drawn.append(note(1.07, f"rain {float(f'{np.nansum(rain):.3g}'):g} in all"))
+        drawn.append(note(1.07, f"rain {np.nansum(rain):,.1f} in all"))
     return drawn

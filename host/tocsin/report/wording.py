@@ -48,6 +48,8 @@ def false_alarms_in(count: float, years: float) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return "\u2013"
+    if seconds > 3 * _DAY_S:
+        return f"{round(seconds / _DAY_S, 1):g}d"
     if seconds > 3600 and round(seconds) % 3600:
         return f"{round(seconds / 3600, 1):g}h"
     if seconds > 120:
