@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tocsin.evaluation.flood_events import Floods
+from tocsin.evaluation.floods.events import Floods
 from tocsin.evaluation.predict import predict
 from tocsin.training.request import Request
 from tocsin.training.train import train

@@ -13,7 +13,7 @@ from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
 from benchmarks import data
-from tocsin.evaluation.flood_events import coming_peaks
+from tocsin.evaluation.floods.events import coming_peaks
 from tocsin.features.matrix import complete, measure
 from tocsin.records.table import read_table
 from tocsin.records.timeline import read_timeline

@@ -11,7 +11,7 @@ from tests.support import stations
 from tests.support.commands import EDGE, edge, json_lines, refusal
 from tests.support.gateways import write_config
 from tests.support.outputs import SetClock
-from tocsin.evaluation.flood_events import Floods
+from tocsin.evaluation.floods.events import Floods
 from tocsin_edge.base.readings import to_report
 from tocsin_edge.base.times import parse_recorded_time, parse_time
 from tocsin_edge.config import load_config, read_config

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tocsin.evaluation.alarm_replay import score_alarm, sounding, threshold_sweep
-from tocsin.evaluation.budget import alarms_within, sweep_of
-from tocsin.evaluation.flood_events import Floods, coming_peaks
+from tocsin.evaluation.floods.alarm_replay import score_alarm, sounding, threshold_sweep
+from tocsin.evaluation.floods.budget import alarms_within, sweep_of
+from tocsin.evaluation.floods.events import Floods, coming_peaks
 from tocsin.evaluation.hazards import score_hazards
 from tocsin.evaluation.intervals import median_interval, rate_interval, share_interval
 from tocsin.runs import AlarmChoices

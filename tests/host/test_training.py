@@ -12,7 +12,7 @@ from tests.support import stations
 from tests.support.commands import contents, refusal_in_process, tocsin
 from tocsin import runs
 from tocsin.evaluation.evaluate import evaluate
-from tocsin.evaluation.flood_events import Floods
+from tocsin.evaluation.floods.events import Floods
 from tocsin.evaluation.predict import predict
 from tocsin.progress import silent
 from tocsin.records.options import ReadOptions

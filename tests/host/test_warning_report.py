@@ -14,7 +14,7 @@ from tests.support import stations
 from tocsin import runs
 from tocsin.cli import app
 from tocsin.evaluation.evaluate import evaluate
-from tocsin.evaluation.flood_events import Floods
+from tocsin.evaluation.floods.events import Floods
 from tocsin.records.options import ReadOptions
 from tocsin.report import hydrographs
 from tocsin.report.page import render_report

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from tocsin import runs
-from tocsin.evaluation.alarm_replay import Predict, learning_parts, rule_rise
 from tocsin.evaluation.classification import evaluate_classifier
+from tocsin.evaluation.floods.alarm_replay import Predict, learning_parts, rule_rise
 from tocsin.evaluation.forecast import Forecaster, evaluate_forecast
 from tocsin.evaluation.hazards import evaluate_hazards
 from tocsin.evaluation.predict import read_for, source_for

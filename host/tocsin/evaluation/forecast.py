@@ -6,20 +6,24 @@ from typing import Self
 
 import numpy as np
 
-from tocsin.evaluation.alarm_replay import (
+from tocsin.evaluation.classification import calibration
+from tocsin.evaluation.floods.alarm_replay import (
     Predict,
     for_limit,
     forecast_probabilities,
     sounding,
     threshold_sweep,
 )
-from tocsin.evaluation.budget import alarms_within, sweep_of
-from tocsin.evaluation.classification import calibration
-from tocsin.evaluation.flood_events import Floods, coming_peaks
-from tocsin.evaluation.hindcast import Hindcast, Replay, Series
+from tocsin.evaluation.floods.budget import alarms_within, sweep_of
+from tocsin.evaluation.floods.events import Floods, coming_peaks
+from tocsin.evaluation.floods.hindcast import Hindcast, Replay, Series
 from tocsin.evaluation.result import EXAMPLES, Evaluation
 from tocsin.evaluation.stress import StressPlan, stress_test
-from tocsin.evaluation.warning_scores import score_warning, undecided_rows, with_warning_scores
+from tocsin.evaluation.warning_scores import (
+    score_warning,
+    undecided_rows,
+    with_warning_scores,
+)
 from tocsin.features.matrix import among, complete, subsample
 from tocsin.features.sources import FeatureSource
 from tocsin.metrics import (

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tocsin.evaluation.alarm_replay import hazard_alarms
 from tocsin.evaluation.classification import Part
+from tocsin.evaluation.floods.alarm_replay import hazard_alarms
 from tocsin.evaluation.intervals import rate_interval, share_interval
 from tocsin.evaluation.stress import MAX_SENSORS
 from tocsin.features.labels import LabelledRows

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tocsin import runs
-from tocsin.evaluation.forecast_columns import forecast_columns
+from tocsin.evaluation.floods.forecast_columns import forecast_columns
 from tocsin.evaluation.surveys import grade_survey, survey_frame
 from tocsin.features.sources import CALENDAR, FeatureSource, calendar_source, gateway_source
 from tocsin.features.tabular import tabular_source

@@ -8,7 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 import polars as pl
 
-from tocsin.evaluation.hindcast import Hindcast
+from tocsin.evaluation.floods.hindcast import Hindcast
 from tocsin.metrics import Correlations, Figures, TaskMetrics
 from tocsin.runs import Run
 from tocsin_firmware.floats import Array

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tocsin.evaluation.budget import USUAL_BUDGETS
 from tocsin.evaluation.classification import score_labels
-from tocsin.evaluation.flood_events import Floods
-from tocsin.evaluation.hindcast import Hindcast
+from tocsin.evaluation.floods.budget import USUAL_BUDGETS
+from tocsin.evaluation.floods.events import Floods
+from tocsin.evaluation.floods.hindcast import Hindcast
 from tocsin.evaluation.intervals import median_interval, rate_interval, share_interval
 from tocsin.metrics import (
     BudgetOption,

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from tocsin.evaluation.hindcast import Hindcast
+from tocsin.evaluation.floods.hindcast import Hindcast
 from tocsin.metrics import FalseAlarm, FloodEvent, ForecastMetrics
 from tocsin.report.plots import as_svg, new_figure
 from tocsin.report.wording import duration

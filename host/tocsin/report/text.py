@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from tocsin.evaluation.flood_events import MIN_FLOODS
+from tocsin.evaluation.floods.events import MIN_FLOODS
 from tocsin.features.faults import SCENARIOS
 from tocsin.metrics import (
     ClassifierScore,

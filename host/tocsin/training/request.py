@@ -6,7 +6,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from tocsin.evaluation.budget import check_budget
+from tocsin.evaluation.floods.budget import check_budget
 from tocsin.records.options import DEFAULTS, ReadOptions
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.readings import LARGEST, NUMBER

@@ -14,7 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
-from tocsin.evaluation.flood_events import Floods
+from tocsin.evaluation.floods.events import Floods
 from tocsin.training.forecast.inputs import is_gauge
 from tocsin_edge.core.portable.features import Feature, Op
 from tocsin_edge.core.portable.spec import Forecast, ModelSpec, Projection

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from tocsin.evaluation.alarm_replay import (
+from tocsin.evaluation.floods.alarm_replay import (
     coming_probabilities,
     corrected_by,
     learn,
@@ -24,7 +24,7 @@ from tocsin.evaluation.alarm_replay import (
     score_alarm,
     sounding,
 )
-from tocsin.evaluation.flood_events import Floods
+from tocsin.evaluation.floods.events import Floods
 from tocsin.features.matrix import complete
 from tocsin.training.cross_validation import FoldResult
 from tocsin.training.estimators.factories import Scope, rise_xgboost

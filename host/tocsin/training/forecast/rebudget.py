@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tocsin import runs
-from tocsin.evaluation.budget import alarms_within, check_budget
-from tocsin.evaluation.hindcast import Hindcast
+from tocsin.evaluation.floods.budget import alarms_within, check_budget
+from tocsin.evaluation.floods.hindcast import Hindcast
 from tocsin.evaluation.result import EvaluatedRun
 from tocsin.evaluation.warning_scores import with_warning_scores
 from tocsin.metrics import ForecastMetrics

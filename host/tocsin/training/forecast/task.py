@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from tocsin.evaluation.flood_events import MIN_FLOODS, Floods
+from tocsin.evaluation.floods.events import MIN_FLOODS, Floods
 from tocsin.evaluation.forecast import Forecaster, evaluate_forecast, peaks_ahead
 from tocsin.evaluation.stress import QUICK
 from tocsin.features.matrix import Degradation, coarsened, complete, degraded_copies, measure

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tocsin.evaluation.alarm_replay import (
+from tocsin.evaluation.floods.alarm_replay import (
     LOGITS,
     THRESHOLDS,
     score_alarm,
     threshold_sweep,
 )
-from tocsin.evaluation.flood_events import Floods
+from tocsin.evaluation.floods.events import Floods
 from tocsin.metrics import FloodScore
 from tocsin_edge.base.errors import TocsinError, suggest
 from tocsin_edge.core.portable.spec import Forecast, ModelAlarm

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tocsin.evaluation.flood_events import coming_peaks
+from tocsin.evaluation.floods.events import coming_peaks
 from tocsin.features.matrix import Degradation, degraded_copies, measure
 from tocsin.parallel import single_threaded
 from tocsin.progress import Progress, silent

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 
-from tocsin.evaluation.alarm_replay import THRESHOLDS
+from tocsin.evaluation.floods.alarm_replay import THRESHOLDS
 from tocsin.metrics import FloodScore, OperatingPoint
 from tocsin.runs import AlarmChoices
 from tocsin_edge.base.errors import TocsinError

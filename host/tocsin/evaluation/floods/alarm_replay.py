@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tocsin.evaluation.flood_events import Floods
+from tocsin.evaluation.floods.events import Floods
 from tocsin.features.matrix import complete
 from tocsin.metrics import FloodScore
 from tocsin_edge.core.forecast.learning import Learner

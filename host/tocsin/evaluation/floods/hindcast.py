@@ -15,9 +15,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from tocsin.evaluation.alarm_replay import sounding
-from tocsin.evaluation.budget import alarms_within
-from tocsin.evaluation.flood_events import Floods
+from tocsin.evaluation.floods.alarm_replay import sounding
+from tocsin.evaluation.floods.budget import alarms_within
+from tocsin.evaluation.floods.events import Floods
 from tocsin.metrics import OperatingPoint
 from tocsin.runs import AlarmChoices
 from tocsin_edge.base.errors import TocsinError
