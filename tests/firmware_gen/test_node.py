@@ -19,6 +19,7 @@ from xgboost import XGBRegressor
 import tocsin
 from tests.support import needs, nodes
 from tests.support.commands import run
+from tests.support.nodes import built
 from tocsin.features.selection import forecast_features, present_features
 from tocsin.training.forecast import board_budget
 from tocsin_edge.base.times import parse_time
@@ -35,7 +36,6 @@ from tocsin_edge.core.portable.spec import (
 )
 from tocsin_firmware import toolchain
 from tocsin_firmware.node.boards import BOARDS
-from tocsin_firmware.node.firmware import build
 from tocsin_firmware.node.library import render
 from tocsin_firmware.node.plan import Plan
 
@@ -62,13 +62,6 @@ def measured_rows(inputs, rows):
     return np.array(found, np.float32)
 
 
-def built(station, board, folder, simulated=True, baud=1_000_000):
-    spec, model = station
-    firmware = build(Plan(spec, model.ir, simulated), model.evidence, BOARDS[board], baud)
-    nodes.write(firmware.files, folder)
-    return firmware
-
-
 @cache
 def sieve_rows():
     with needs.shared("data/rivers/sieve_fornacina_it.csv").open() as file:
@@ -80,7 +73,7 @@ def sieve_rows():
 
 @cache
 def sieve():
-    """The largest flood model that training would make for an Uno, fitted on 1993."""
+    """The largest flood model that an Uno can be simulated with, fitted on 1993."""
     channels = (
         Channel("discharge_m3s", ChannelKind.LEVEL, 6 * HOUR),
         Channel("rain_mm", ChannelKind.INCREMENT, 6 * HOUR),
@@ -93,7 +86,8 @@ def sieve():
     x = measured_rows(room.features, sieve_rows()[8784:17544])
     peaks = np.lib.stride_tricks.sliding_window_view(x[1:, 0], 6).max(axis=1)
     rises = np.log(scale.height(peaks) / scale.height(x[:-6, 0]))
-    fitted = XGBRegressor(n_estimators=room.leaves // 9, max_depth=3, n_jobs=1).fit(x[:-6], rises)
+    trees = (room.leaves - 250) // 9  # `--clock readings` takes the flash of that many leaves
+    fitted = XGBRegressor(n_estimators=trees, max_depth=3, n_jobs=1).fit(x[:-6], rises)
     rise = Rise(scale, 3.6, -0.25, blend=Projection(2, 2.0, 0.25))
     alarms = (ModelAlarm("warning", "1", 0.35, 0.0, 9 * HOUR, watched),)
     spec = ModelSpec(room.features, ("0", "1"), alarms, replace(forecast, rise=rise))
@@ -168,7 +162,8 @@ def station(kind):
 
 
 def traced_rows(output):
-    lines = (line.split()[1:] for line in output.splitlines() if line.startswith(b"#row"))
+    """The last row before each status line. Any others are of times between the lines."""
+    lines = (row.split() for row in re.findall(rb"#row(.*)\n\{", output))
     return [[struct.unpack(">d", bytes.fromhex(w.decode()))[0] for w in line] for line in lines]
 
 
@@ -200,6 +195,8 @@ ODD_LINES = [
     b'{"time": T, "rain": 3, "rain": [4], "niveau \xc3\xa9": NaN}',
     b'{"time": T, "rain": 1e31, "note": "' + b"long " * 100 + b'"}',
     b'{"time": T, "rain": -0.0, "rainy": 4, "rai": 5, "": 6, "a\\"b": "\\n"}',
+    b'{"time": T, "rain": 1, "quake": nan, "x": -INF, "y": ovf}',
+    b'{"time": T, "rain": 1, "x": nanny}',
     b'{"time": T, "rain": 01}',
     b'{"time": T, "rain": 1.}',
     b'{"time": T, "rain": 1 2}',
@@ -225,7 +222,7 @@ def test_it_reads_and_refuses_the_lines_that_the_gateway_does(tmp_path):
     lines = [line.replace(b": T", b": %d" % (600 + 60 * at)) for at, line in enumerate(ODD_LINES)]
     data = b"\n".join([*lines, b""])
     wanted = nodes.Gateway(spec, model.engine()).read(data)
-    assert len(wanted) == 10
+    assert len(wanted) == 11
     for board in ("c", "micropython"):
         built(station("classes"), board, tmp_path)
     output = nodes.on_host(tmp_path)(data)
@@ -248,13 +245,13 @@ def quick_station():
 
 def test_timers_survive_a_wrap_of_the_millisecond_counter(tmp_path):
     script = [
-        (0, 1.0),
+        (0, 3.2),
         (1000, 3.3),
-        (2000, 1.0),
-        (3000, 1.0),
-        (4000, 1.0),
+        (2000, 3.2),
+        (3000, 3.2),
+        (4000, 3.2),
         (5000, 3.4),
-        (30_000, 1),
+        (30_000, 3.2),
     ]
     built(quick_station(), "c", tmp_path, simulated=False)
     node = nodes.on_host(tmp_path)
@@ -266,8 +263,8 @@ def test_timers_survive_a_wrap_of_the_millisecond_counter(tmp_path):
     usual = statuses(1000)
     # It stays on while its sensor is dead, and a status line never repeats a reading.
     assert [(line["alarm"], line["faults"], line.get("level")) for line in usual] == [
-        *((0, 0, 1), (1, 0, 3.3), (1, 0, 1), (1, 0, 1), (0, 0, 1), (1, 0, 3.4)),
-        *((1, 3, None), (1, 3, None), (1, 2, 1)),
+        *((0, 0, 3.2), (1, 0, 3.3), (1, 0, 3.2), (1, 0, 3.2), (0, 0, 3.2), (1, 0, 3.4)),
+        *((1, 3, None), (1, 3, None), (1, 2, 3.2)),
     ]
     for before_the_wrap in (1, 2500, 7000):
         assert statuses(2**32 - before_the_wrap) == usual
@@ -284,7 +281,7 @@ def test_amounts_that_come_together_all_count_and_a_gateway_reads_them(tmp_path)
 
 def test_the_unos_pin_follows_the_alarm_across_a_wrap_of_millis(tmp_path):
     footprint = built(quick_station(), "uno", tmp_path, simulated=False, baud=9600).footprint
-    levels = [(0.5, 3.3), (1, 1.0), (2, 1.0), (3.2, 1.0)]
+    levels = [(0.5, 3.3), (1, 3.2), (2, 3.2), (3.2, 3.2)]
     data = "".join(f'@{second}\n{{"level": {level}}}\n' for second, level in levels).encode()
     output = (uno := nodes.Uno(tmp_path)).run(data, seconds=3.6, start_ms=2**32 - 1500)
     assert uno.flash <= footprint.flash
@@ -329,7 +326,7 @@ _ON_ITS_CLOCK = """
 import time, tocsin_node
 start = time.ticks_add(0, -2500)
 node = tocsin_node.Node(start)
-for second, level in enumerate([1, 3.3, 1, 1, 1]):
+for second, level in enumerate([3.2, 3.3, 3.2, 3.2, 3.2]):
     node.push("level", level)
     node.tick(time.ticks_add(start, 1000 * second))
     print(node.alarms)

@@ -16,8 +16,10 @@ from tests.support.commands import run
 from tocsin_edge.core.portable.alarms import State
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.node.library import render
+from tocsin_firmware.node.py2c.operands import with_constants
+from tocsin_firmware.node.py2c.program import program_of
 from tocsin_firmware.node.py2c.translate import Translator
-from tocsin_firmware.node.py2c.values import BOOL, ENUM, INT, REAL, Code, as_kind, enum_name
+from tocsin_firmware.node.py2c.values import BOOL, ENUM, INT, REAL, assignment, enum_name, variable
 
 # Each body is a method of its own object, called again and again with these arguments.
 ARGUMENTS = {"a": REAL, "b": REAL, "maybe": REAL, "i": INT, "j": INT, "p": BOOL, "s": ENUM}
@@ -49,6 +51,7 @@ class Base:
     def __init__(self):
         self.count, self.level, self.last, self.state = 0, 0.0, None, State.CLEAR
         self.items, self.others, self.gain, self.off, self.long = [], [], 1.5, None, 0
+        self._capacity = 7
 
     def bump(self) -> int:
         self.count += 1
@@ -81,6 +84,7 @@ EXPRESSIONS = """
     min(a, b); max(a, b); min(b, a, 1.0); max(a, i, b); min(i, j); max(i, p, 3); max(0, a)
     abs(a); abs(i); abs(p); round(a, 0); round(a, 1); round(a, 2); round(a, 9); round(a, 22)
     round(a * b, 3); round(i, 1); twice(a); twice(real=b, x=i); sign(a) * 40000; self.gain * a
+    a + 1 in (1.5, 2, 3.5); maybe not in (None, 1.0, 0.5)
 """
 NEAR = "log(a); sqrt(a); tanh(a); asinh(a); log(i)"
 STATEMENTS = [
@@ -156,7 +160,7 @@ def translated(objects):
     translator, calls = Translator("cases"), []
     for at, each in enumerate(objects):
         translator.keep(f"case{at}", [each])
-        calls.append(translator.method(each, "step", *map(Code, ARGUMENTS, ARGUMENTS.values())))
+        calls.append(translator.method(each, "step", *map(variable, ARGUMENTS, ARGUMENTS.values())))
     return translator, calls
 
 
@@ -169,17 +173,23 @@ def c_program(objects):
         lines.append(f"struct {record.name} {{ {members} char spare; }} {record.name}[1];")
         for name, kind in record.fields.items():
             value = getattr(record.objects[0], name)
-            start = "(column){malloc(64), 0, 0}" if value == [] else as_kind(value, kind)
-            starts.append(f"{record.name}->{name} = {start};")
+            if value == []:
+                starts.append(f"{record.name}->{name} = (column){{malloc(64), 0, 0}};")
+            else:
+                starts.append(assignment(variable(f"{record.name}->{name}", kind), value))
     read = [
         f"{kind} {name} = {f'in[{at}]' if kind == REAL else f'whole_of(in[{at}], 0)'};"
         for at, (name, kind) in enumerate(ARGUMENTS.items())
     ]
+    texts = [call.text for call in calls]
+    program = program_of(translator, texts)
+    lines.append(f"static real locals[{program.locals}];")
     lines += [*translator.functions, f"int main(void) {{ real in[{len(read)}], out;", *starts]
     lines += ["while (fread(in, sizeof in, 1, stdin)) {", *read]
-    lines += [f"out = {call.text}, fwrite(&out, 8, 1, stdout);" for call in calls]
+    lines += [f"out = value_of({text}), fwrite(&out, 8, 1, stdout);" for text in texts]
     head = b"#include <stdio.h>\n#include <stdlib.h>\n#define TICK_BITS 4\n"
-    return head + render("prelude.c") + render("columns.c") + "\n".join([*lines, "}}"]).encode()
+    head += render("prelude.c", program=program) + render("columns.c")
+    return with_constants(head.decode() + "\n".join([*lines, "}}"])).encode()
 
 
 NONE = struct.pack("Q", 0x7FF8000000000001)
@@ -271,7 +281,7 @@ def test_other_python_is_refused_by_its_line(monkeypatch):
 
 def test_code_from_outside_the_portable_folder_is_refused():
     with pytest.raises(CompileError, match=r"not a plain function in tocsin_edge.core.portable"):
-        Translator().call(packed, Code("x", REAL))
+        Translator().call(packed, variable("x", REAL))
 
 
 def test_an_object_with_state_is_never_taken_for_a_constant(monkeypatch):

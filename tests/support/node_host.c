@@ -11,7 +11,7 @@ static void trace(const void *row, size_t size)
     printf("\n");
 }
 
-#define TOCSIN_TRACE(row) trace(row, sizeof row)
+#define TOCSIN_TRACE(row, count) trace(row, 8 * (count))
 #include "tocsin_node.c"
 
 static void put(uint8_t byte) { putchar(byte); }

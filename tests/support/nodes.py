@@ -4,19 +4,22 @@ import json
 import random
 import subprocess
 import threading
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from tests.support import needs
-from tocsin_edge.base.clocks import ReadingsClock
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.core.pipeline import Pipeline
+from tocsin_edge.base.times import parse_time
 from tocsin_edge.core.portable.alarms import Source
-from tocsin_edge.core.screening.intake import Intake
+from tocsin_edge.core.processor import Processor
 from tocsin_edge.core.settings.policy import Policy
 from tocsin_edge.sensors.lines import LineDecoder
 from tocsin_edge.sensors.protocols.json_lines import JsonSensor
+from tocsin_firmware.node import firmware
+from tocsin_firmware.node.boards import BOARDS
+from tocsin_firmware.node.plan import Plan
 
 HERE = Path(__file__).parent
 MACHINES = {"microbit": "microbit", "stm32f4": "netduinoplus2"}
@@ -31,14 +34,22 @@ class Moment(NamedTuple):
 
 
 class Gateway:
-    def __init__(self, spec, predict):
-        self.spec, self.intake, self.pipeline = spec, Intake(Policy()), Pipeline(Policy())
-        self.intake.set_model(spec)
-        self.pipeline.set_model(spec, predict)
+    """The gateway's own `Processor`, less what nodes lack: learned paces and stuck gauges."""
 
-    def step(self, now, report=None):
-        spec, pipeline = self.spec, self.pipeline
-        pipeline.step(now, self.intake.take(now, report).readings if report else ())
+    def __init__(self, spec, predict):
+        self.spec, self.processor, self.events = spec, Processor(Policy()), []
+        self.processor.set_model(spec, predict)
+        self.processor.announce = lambda _, events: self.events.extend(events)
+        self.processor.pipeline.recent._paces.clear()
+        for each in self.processor.intake.inputs.values():
+            each._flat_line = None
+
+    def step(self, now, report):
+        """A line's time is its arrival. A node judges every alarm at each line, as a tick does."""
+        spec, pipeline = self.spec, self.processor.pipeline
+        self.processor.take(now, report._replace(time=None), None)
+        self.processor.reconsider()
+        self.processor.tick(now)
         on, channels = pipeline.sounding, spec.inputs.channels
         return Moment(
             now,
@@ -52,13 +63,13 @@ class Gateway:
         )
 
     def read(self, data):
-        """What it makes of each line that it accepts, with time taken from the lines."""
-        clock, moments = ReadingsClock(), []
+        """What it makes of each line that it accepts, with time taken from the lines. A node
+        takes no late ones."""
+        moments = []
         for report in decoder().feed(data):
-            try:
-                moments.append(self.step(clock.time_of(report), report))
-            except TocsinError:
-                continue
+            with suppress(TocsinError):
+                if report.time is not None and parse_time(report.time) >= self.processor.now:
+                    moments.append(self.step(parse_time(report.time), report))
         return moments
 
 
@@ -112,6 +123,14 @@ def write(files, folder):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     return folder
+
+
+def built(station, board, folder, simulated=True, baud=1_000_000):
+    spec, model = station
+    plan = Plan(spec, model.ir, simulated)
+    made = firmware.build(plan, model.evidence, BOARDS[board], baud)
+    write(made.files, folder)
+    return made
 
 
 def output_of(command, data=b"", **more):

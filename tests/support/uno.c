@@ -22,6 +22,8 @@ static void on_byte(struct avr_irq_t *irq, uint32_t byte, void *unused)
 
 static void on_pin(struct avr_irq_t *irq, uint32_t level, void *unused) { pin = level; }
 
+static int stack_top(void) { return avr->data[R_SPH] << 8 | avr->data[R_SPL]; }
+
 static void run(uint64_t cycles)
 {
     for (cycles += avr->cycle; avr->cycle < cycles;) {
@@ -34,7 +36,7 @@ int main(int count, char **words)
 {
     static elf_firmware_t firmware;
     uint32_t flags = 0;
-    int byte, lowest, heap;
+    int byte, lowest, heap, idle_top;
     avr_irq_t *input;
     if (elf_read_firmware(words[1], &firmware)) return 1;
     avr = avr_make_mcu_by_name("atmega328p");
@@ -53,6 +55,7 @@ int main(int count, char **words)
         memcpy(avr->data + (strtoul(words[4], 0, 16) & 0xffff), &start, 4);
     }
     run(HZ / 100);
+    idle_top = stack_top() - 12; /* while it works on a line, its stack is mostly deeper */
     while ((byte = getchar()) != EOF) {
         double second;
         if (count > 2 && byte == '@' && scanf("%lf", &second) == 1 && getchar()) {
@@ -62,8 +65,8 @@ int main(int count, char **words)
         avr_raise_irq(input, byte);
         run(count > 2 ? HZ / 870 : 2000);
         if (count == 2 && byte == '\n') { /* until it answers, or plainly will not */
-            int before = lines, waits = 0;
-            while (lines == before && waits++ < 4000) run(1000);
+            int before = lines, idle = 0;
+            while (lines == before && idle < 30) run(1000), idle = stack_top() < idle_top ? 0 : idle + 1;
         }
     }
     run(count > 2 ? atof(words[2]) * HZ - avr->cycle : HZ / 4);

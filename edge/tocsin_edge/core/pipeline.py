@@ -17,8 +17,9 @@ from tocsin_edge.core.alarms.model_stage import ModelStage, Query, RetiredMonito
 from tocsin_edge.core.alarms.monitors import FaultMonitor, Monitor, RuleMonitor, SensorMonitor
 from tocsin_edge.core.forecast.learning import Experiences
 from tocsin_edge.core.memory.doubts import Doubts
-from tocsin_edge.core.memory.recent import JUST_AFTER_S, RecentReadings
+from tocsin_edge.core.memory.recent import RecentReadings
 from tocsin_edge.core.portable.alarms import AlarmId, Change, Demand, Severity, Source
+from tocsin_edge.core.portable.history import JUST_AFTER_S
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.screening.intake import Taken
 from tocsin_edge.core.settings.policy import Policy

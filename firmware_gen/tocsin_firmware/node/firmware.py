@@ -1,6 +1,6 @@
 """`tocsin firmware`: a run as the files for one board, verified, and known to fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tocsin_firmware.backends.c.source import entry_point
 from tocsin_firmware.errors import CompileError
@@ -43,12 +43,18 @@ def build(plan: Plan, evidence: Evidence, board: Board, baud: int = 9600) -> Fir
     if not footprint.fits(board):
         raise CompileError(
             f"it needs {usage(footprint, board)}, so it does not fit the {board.title}; "
-            f"train again with --board {board.name}"
+            + _remedy(plan, board)
         )
     # With doubles in software, as on AVR. They give the same bits as a processor's own.
     model_alone = library.render("model_alone.c", function=entry_point(plan.model, "model"))
     verify("firmware", NativeCode(model_alone, plan.model, "model").predict, plan.model, evidence)
     return Firmware(files, footprint)
+
+
+def _remedy(plan: Plan, board: Board) -> str:
+    if plan.simulated and estimate(Library(replace(plan, simulated=False)), board).fits(board):
+        return "--clock readings takes more flash, so simulate it on a larger board"
+    return f"train again with --board {board.name}"
 
 
 def usage(footprint: Footprint, board: Board) -> str:

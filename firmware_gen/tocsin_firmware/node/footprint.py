@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 from tocsin_firmware.node.boards import Board
 from tocsin_firmware.node.library import SOURCE, Library
-from tocsin_firmware.node.py2c.values import COLUMN, ENUM, REAL
+from tocsin_firmware.node.py2c.values import BOOL, COLUMN, ENUM, OPERAND, REAL
 
 # Bytes, fitted with a margin to what avr-gcc gives, which is more than a 32-bit compiler does.
-_FIXED_CODE, _CODE_TO_READ_TIMES, _CODE_TO_COUNT = 13_250, 900, 2300
-_CODE_TO_FLOOR_DIVIDE = 900
-_CODE_A_FOREST, _CODE_A_FUNCTION, _CODE_A_CALL = 900, 60, 30
-_FIXED_STATE, _FIXED_STACK = 100, 300
-_CALL = re.compile(r"\b(?!if|for|switch|return)\w+\(")
+_FIXED_CODE, _CODE_TO_SIMULATE = 10_600, 1000
+_CODE_TO_FLOOR_DIVIDE, _CODE_TO_ROUND, _CODE_TO_SHARE_A_SCREEN = 750, 600, 1100
+_CODE_A_FOREST, _CODE_A_FUNCTION, _CODE_A_CALL = 900, 30, 14
+_CODE_A_MODELS_CALL, _CODE_A_CHANNEL_OR_ALARM, _CODE_A_FEATURE = 30, 60, 12
+_FIXED_STATE, _FIXED_STACK = 100, 195
+_AVR_SIZES = {REAL: 8, COLUMN: 5, ENUM: 1, BOOL: 1, OPERAND: 2}
+_OTHER_SIZES = {REAL: 8, COLUMN: 16, ENUM: 8, BOOL: 8, OPERAND: 8}
+_CALL = re.compile(r"\b(?!(?:if|for|switch|return|AT|K)\()\w+\(")
 
 
 @dataclass(frozen=True)
@@ -26,33 +29,40 @@ class Footprint:
 
 
 def stack_bytes(library: Library, board: Board) -> int:
-    """Return a bound on the stack: a row as reals and floats, the model's vectors, and frames."""
+    """Return a bound on the stack: a row as floats, the model's vectors, and frames."""
     inference, features = library.inference, len(library.plan.spec.inputs.features)
-    vectors = 12 * features + 8 * sum(inference.buffers) + 4 * inference.floats
+    vectors = 4 * features + 8 * sum(inference.buffers) + 4 * inference.floats
     return vectors + 12 * library.plan.model.outputs + (_FIXED_STACK if board.is_avr else 1024)
 
 
 def estimate(library: Library, board: Board, forests: int = 0) -> Footprint:
     """Estimate flash and RAM, allowing for the code, but not the tables, of more `forests`."""
-    plan, logic, inference = library.plan, library.logic, library.inference
-    own = [*logic["functions"], *logic["beginnings"], *inference.statements]
-    own += [expression for _, _, expression in logic["features"]]
-    calls = len(_CALL.findall("\n".join(own))) + 4 * len(library.channels) + 4 * len(plan.alarms)
     forests += library.files[SOURCE].count(b"_sums(const float")
-    code = _FIXED_CODE + _CODE_A_CALL * calls + _CODE_A_FOREST * forests
-    code += _CODE_A_FUNCTION * len(logic["functions"])
-    code += _CODE_TO_READ_TIMES if plan.simulated else 0
-    code += _CODE_TO_COUNT if logic["increments"] else 0
-    code += _CODE_TO_FLOOR_DIVIDE if "python_floor_divide(" in "".join(own) else 0
-    named = [channel.name for channel in library.channels] + [alarm.name for alarm in plan.alarms]
-    names = sum(2 * len(name.encode()) + 6 for name in named)
-    sizes = {REAL: 8, COLUMN: 5, ENUM: 1} if board.is_avr else {REAL: 8, COLUMN: 16, ENUM: 8}
-    state = sum(cells.count * sizes.get(cells.kind, 4) for cells in logic["cells"])
-    for record in logic["records"]:
+    flash = _code_bytes(library) + _CODE_A_FOREST * forests + library.inference.table_bytes
+    ram = _state_bytes(library, board) + stack_bytes(library, board)
+    return Footprint(board.core[0] + flash, board.core[1] + ram)
+
+
+def _code_bytes(library: Library) -> int:
+    plan, program, own = library.plan, library.program, library.program.text
+    code = _FIXED_CODE + _CODE_A_FUNCTION * len(program.functions)
+    code += _CODE_A_FEATURE * len(plan.needed)
+    shares = any(each.name == "screens" and len(each.objects) > 1 for each in program.records)
+    code += _CODE_TO_SHARE_A_SCREEN if shares else 0
+    code += _CODE_A_CALL * len(_CALL.findall(own))
+    code += _CODE_A_MODELS_CALL * len(_CALL.findall("\n".join(library.inference.statements)))
+    code += _CODE_TO_SIMULATE if plan.simulated else 0
+    code += _CODE_TO_ROUND if "py_round(" in own else 0
+    code += _CODE_TO_FLOOR_DIVIDE if "py_floor_div(" in own else 0
+    names = [channel.name for channel in library.channels] + [alarm.name for alarm in plan.alarms]
+    return code + sum(_CODE_A_CHANNEL_OR_ALARM + 2 * len(name.encode()) for name in names)
+
+
+def _state_bytes(library: Library, board: Board) -> int:
+    program, sizes = library.program, _AVR_SIZES if board.is_avr else _OTHER_SIZES
+    state = sum(cells.count * sizes.get(cells.kind, 4) for cells in program.cells)
+    for record in program.records:
         state += len(record.objects) * sum(sizes.get(kind, 4) for kind in record.fields.values())
-    state += 24 * len(library.channels) + 8 * (len(plan.spec.classes) + len(logic["increments"]))
-    state += _FIXED_STATE + library.token_bytes
-    return Footprint(
-        board.core[0] + code + names + inference.table_bytes,
-        board.core[1] + state + stack_bytes(library, board),
-    )
+    state += 8 * program.locals + 9 * program.temporaries
+    state += 24 * len(library.channels) + 8 * len(library.plan.spec.classes)
+    return int(state + _FIXED_STATE + library.token_bytes)

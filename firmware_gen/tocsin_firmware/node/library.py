@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from math import factorial, log
+from math import factorial, inf, log, nan
 from typing import Any
 
 import jinja2
@@ -16,7 +16,9 @@ from tocsin_firmware.errors import CompileError
 from tocsin_firmware.node.inference import Inference, reals
 from tocsin_firmware.node.logic import translated
 from tocsin_firmware.node.plan import QUIET_S, TICK_BITS, Plan
-from tocsin_firmware.node.py2c.values import real
+from tocsin_firmware.node.py2c.operands import OWN_TEMPORARIES, with_constants
+from tocsin_firmware.node.py2c.program import Program
+from tocsin_firmware.node.py2c.values import constant, real
 
 HEADER, SOURCE = "tocsin_node.h", "tocsin_node.c"
 _MIN_TOKEN, _MAX_TOKEN = 35, 250  # the first holds a time with microseconds and an offset
@@ -29,13 +31,16 @@ def render(template: str, *more: jinja2.BaseLoader, **values: Any) -> bytes:
         "log_terms": [2 / (2 * k + 1) for k in range(10)],
         "exp_terms": [1 / factorial(k) for k in range(13)],
     }
+    defaults = {"program": None, "own_temporaries": OWN_TEMPORARIES, "inf": inf, "nan": nan}
     found = text.environment(*more, *_LOADERS).get_template(template)
-    return found.render(real=real, reals=reals, **maths, **values).encode()
+    source = found.render(defaults | maths | values, real=real, reals=reals, constant=constant)
+    return with_constants(source).encode()
 
 
 class Library:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.logic = plan, translated(plan)
+        self.program: Program = self.logic["program"]
         self.inference = Inference(plan.model, plan.stages)
         self.channels = plan.spec.inputs.channels
         self.token_bytes = max(_MIN_TOKEN, *(len(c.name.encode()) for c in self.channels))

@@ -9,11 +9,12 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from tocsin_edge.base.readings import LARGEST, MISSING_NUMBERS, TIME_FIELD
-from tocsin_edge.core.portable import alarms, bands, counters, features, history, spec
+from tocsin_edge.core.portable import alarms, bands, counters, features, history, node_steps, spec
+from tocsin_edge.core.portable.belief import Belief
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.liveness import Liveness
+from tocsin_edge.core.portable.screen import Screen
 from tocsin_edge.core.portable.verdicts import Verdict
-from tocsin_edge.core.settings.channel_names import millimetres_in
 from tocsin_firmware.backends.python.source import python_files
 from tocsin_firmware.node.library import adds_up, render, status_fields
 from tocsin_firmware.node.plan import QUIET_S, TICK_BITS, Plan
@@ -24,7 +25,10 @@ MODEL = Options.of("tocsin_model", "size")
 _CLASSES = (
     Channel,
     history.History,
+    Screen,
+    counters.AmountScreen,
     counters.Counter,
+    Belief,
     features.Feature,
     features.Scale,
     features.FeatureSet,
@@ -38,6 +42,7 @@ _CLASSES = (
     alarms.Alarm,
     Liveness,
 )
+_OPTIONAL = (Screen, counters.AmountScreen, counters.Counter, bands.Bands)
 _ENUMS = (
     ChannelKind,
     features.Op,
@@ -49,30 +54,29 @@ _ENUMS = (
     Verdict,
 )
 # What node.py calls. Whatever these call comes with them.
-_CALLED = {"add", "increment", "bind", "probabilities", "probability", "demand", "step", "sounding"}
+_CALLED = {"add", "bind", "probabilities", "probability", "demand", "step", "sounding", "ages_at"}
+_CALLED |= {"take", "release", "withdraw", "note", "is_blind", "evidence", "is_faulty", "end_step"}
 _CALLED |= {"output_width", "growth", "bend", *(op.value for op in features.Op)}
-_GIVEN = {"math", "nan", "inf", "fsum", "bisect_right", "_OPERATORS"}  # by node.py
+_GIVEN = {"math", "nan", "inf", "sqrt", "fsum", "bisect_right", "_OPERATORS"}  # by node.py
 
 
 def micropython_files(plan: Plan) -> dict[str, bytes]:
     inputs, source = plan.spec.inputs, _Source()
-    histories = {channel.name: inputs.new_history(channel) for channel in inputs.channels}
+    screens = plan.screens()
+    channels = {
+        c.name: source.literal((screens.get(c.name), Belief(), inputs.new_history(c)))
+        for c in inputs.channels
+    }
+    for function in (node_steps.take, node_steps.release, node_steps.next_expiry):
+        source.literal(function)
     node = render(
         "node.py.txt",
         spec=source.literal(plan.spec),
-        histories=source.literal(histories),
-        fault=source.literal(alarms.Alarm()),
+        channels={ascii(name): parts for name, parts in channels.items()},
         alarms=[
-            source.literal((alarm, alarms.Alarm(alarm.on_delay, alarm.off_delay)))
-            for alarm in plan.alarms
+            source.literal((alarm, alarms.Alarm(alarm.on_delay, alarm.off_delay), names))
+            for alarm, names in zip(plan.alarms, plan.rests_on, strict=True)
         ],
-        counters=source.literal(
-            {
-                c.name: counters.Counter(millimetres_in(c.name, c.unit), c.hold)
-                for c in inputs.channels
-                if c.counter
-            }
-        ),
         summed=ascii([channel.name for channel in inputs.channels if adds_up(channel)]),
         fields=ascii(status_fields(plan)),
         definitions=source.definitions(),
@@ -89,11 +93,13 @@ def micropython_files(plan: Plan) -> dict[str, bytes]:
 class _Source:
     def __init__(self) -> None:
         self._globals: dict[str, str] = {}
+        self._made: set[type] = set()  # a node with no counter needs no room for that class
 
     def definitions(self) -> list[str]:
+        classes = [owner for owner in _CLASSES if owner in self._made or owner not in _OPTIONAL]
         methods = [
             (owner, node)
-            for owner in _CLASSES
+            for owner in classes
             for node in source_of(owner).body
             if isinstance(node, ast.FunctionDef)
             and "cached_property" not in map(ast.unparse, node.decorator_list)
@@ -106,7 +112,7 @@ class _Source:
         found = [
             f"{kind.__name__} = _enum({ {m.name: m.value for m in kind}!r})" for kind in _ENUMS
         ]
-        for owner in _CLASSES:
+        for owner in classes:
             own = [self._plain(m, owner) for of, m in methods if of is owner and m.name in wanted]
             body = "\n\n".join(own or ["pass"]).replace("\n", "\n    ")
             found.append(f"class {owner.__name__}:\n    {body}")
@@ -150,4 +156,5 @@ class _Source:
             case features.FeatureSet():
                 state = {"measured": value.measured, "_derivations": value._derivations}
                 return f"_make(FeatureSet, {self.literal(state | {'channels': value.channels})})"
+        self._made.add(type(value))
         return f"_make({type(value).__name__}, {self.literal(vars(value))})"

@@ -5,9 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from tocsin_edge.core.portable.counters import AmountScreen, Counter
 from tocsin_edge.core.portable.features import FeatureSet
 from tocsin_edge.core.portable.history import History
+from tocsin_edge.core.portable.screen import Screen
 from tocsin_edge.core.portable.spec import ModelAlarm, ModelSpec
+from tocsin_edge.core.processor import Processor
 from tocsin_edge.core.settings.policy import Policy
 from tocsin_firmware import ir
 from tocsin_firmware.errors import CompileError
@@ -78,6 +81,23 @@ class Plan:
         return {
             c.name: (inputs if c.name in windowed else bare).new_history(c) for c in inputs.channels
         }
+
+    def screens(self) -> dict[str, Screen | AmountScreen | Counter]:
+        """Those that a gateway with no config would start with. An event has none."""
+        inputs = self._gateway().intake.inputs
+        return {c.name: s for c in self.spec.inputs.channels if (s := inputs[c.name].screen)}
+
+    @cached_property
+    def rests_on(self) -> list[list[str]]:
+        """For each alarm, the channels whose doubts it shares."""
+        model = self._gateway().pipeline.model
+        assert model
+        return [[*dict.fromkeys(h.channel.name for h in each.rests_on)] for each in model.monitors]
+
+    def _gateway(self) -> Processor:
+        processor = Processor(Policy())
+        processor.set_model(self.spec)
+        return processor
 
     @cached_property
     def status_keys(self) -> list[tuple[str, str]]:

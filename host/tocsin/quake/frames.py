@@ -16,6 +16,7 @@ from tocsin_edge.seismic.features import LEVELS, Thresholds, features
 from tocsin_firmware import toolchain
 from tocsin_firmware.floats import Array
 from tocsin_firmware.node.library import render
+from tocsin_firmware.node.py2c.program import program_of
 from tocsin_firmware.node.py2c.translate import Translator
 from tocsin_firmware.node.py2c.values import REAL, Code, as_kind
 
@@ -78,18 +79,10 @@ def _source() -> bytes:
     start = translator.method(root, "start", Code("rate", REAL), *sample).text
     add = translator.method(root, "add", *sample).text
     columns = [reduce(translator.attribute, name.split("."), root) for name in _COLUMNS]
-    records = [record for record in translator.records if record.fields]
-    beginnings = [
-        f"{record.name}->{name} = {as_kind(getattr(record.objects[0], name), kind)};"
-        for record in records
-        for name, kind in record.fields.items()
-    ]
     return render(
         "motion.c",
         jinja2.PackageLoader(str(__package__)),
-        records=records,
-        functions=translator.functions,
-        beginnings=beginnings,
+        program=program_of(translator, [start, add]),
         start=start,
         add=add,
         columns=[as_kind(column, REAL) for column in columns],

@@ -191,10 +191,7 @@ class ModelStage:
 
     def due_times(self, now: float) -> Iterator[float]:
         """When a silent input is a step older, which changes the row."""
-        step = self.spec.inputs.step
-        for history in self.inputs.values():
-            if (age := now - history.last_time) <= history.channel.hold:
-                yield history.last_time + (age // step + 1) * step
+        return (history.ages_at(now) for history in self.inputs.values())
 
     def has_event(self, taken: Taken) -> bool:
         return bool(self._events) and any(name in self._events for name, _ in taken.readings)

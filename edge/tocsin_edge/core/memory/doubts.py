@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from tocsin_edge.core.portable.alarms import Evidence
+from tocsin_edge.core.portable.belief import with_channel
 from tocsin_edge.core.portable.history import History
 from tocsin_edge.core.screening.intake import Doubt
 
@@ -31,8 +32,6 @@ class Doubts:
         found = Evidence.SOUND
         for history in histories:
             if doubt := self.by_channel.get(history.channel.name):
-                if doubt.belied:
-                    return Evidence.BELIED
-                if doubt.unconfirmed and not history.is_missing(now):
-                    found = Evidence.DOUBTED
+                in_doubt = doubt.unconfirmed and not history.is_missing(now)
+                found = with_channel(found, doubt.belied, in_doubt)
         return found

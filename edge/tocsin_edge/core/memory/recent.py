@@ -10,13 +10,12 @@ from tocsin_edge.core.memory.doubts import Doubts
 from tocsin_edge.core.memory.pace import Pace
 from tocsin_edge.core.memory.windows import Window
 from tocsin_edge.core.portable.channels import ChannelKind
-from tocsin_edge.core.portable.history import History
+from tocsin_edge.core.portable.history import JUST_AFTER_S, History
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.screening.intake import Doubt, Taken
 from tocsin_edge.core.settings.policy import Policy
 
 MAX_NAME = 64
-JUST_AFTER_S = 0.001
 _EVENT_IS_NEWS_S = 600.0  # an earthquake that is reported this late still sounds
 _OUTAGE_PARTS = 120
 _HOLD_IN_GAPS = 1.5  # at the least, or a slow sensor would be missing before every reading

@@ -113,10 +113,6 @@ class Counter:
                 self._count(waiting)
         return self._rise(now, total, gap)
 
-    def increment(self, now: float, total: float) -> float | None:
-        verdict = self.take(now, total)
-        return self.value if verdict is Verdict.BELIEVED or verdict is Verdict.UNCONFIRMED else None
-
     def release(self) -> None:
         """Count the leap that has waited out its time."""
         self.value, self.deadline = 0.0, inf

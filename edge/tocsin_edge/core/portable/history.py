@@ -19,6 +19,7 @@ _FULL_BUCKET = 0.9
 # its noise many chances a step to look like a rise. `value` is never smoothed.
 _SMOOTHED_OVER = 1 / 10
 _ALWAYS_FRESH_S = 5.0
+JUST_AFTER_S = 0.001  # a value stands for the whole of its hold, and has expired this much later
 _TIMES = ("last_time", "_unbroken_since", "_first_report")
 
 
@@ -176,6 +177,11 @@ class History:
         """In whole steps, so that the wait between two timely readings counts as none."""
         age = now - self.last_time
         return age // self._step if age <= self._hold else nan
+
+    def ages_at(self, now: float) -> float:
+        """When `age` will next be a step more."""
+        age = now - self.last_time
+        return self.last_time + (age // self._step + 1) * self._step if age <= self._hold else inf
 
     def change(self, now: float, window: float) -> float:
         """Over the window that ends at the last reading, so a held value never looks level."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tocsin_edge.base.readings import LARGEST, Report
 from tocsin_edge.base.units import same_unit
+from tocsin_edge.core.portable.belief import FAILURES_TO_FAULT, Belief
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.counters import AmountScreen, Counter
 from tocsin_edge.core.portable.screen import Bounds, Screen
@@ -18,7 +19,6 @@ from tocsin_edge.core.settings.channel_settings import ChannelSettings
 from tocsin_edge.core.settings.policy import Policy
 
 _DRY_EVERY_S = 60.0
-_FAILURES_TO_FAULT = 3  # in a row
 # A look-up on an Enum is slow.
 _BELIEVED, _PASS, _FAIL, _UNCHECKED = Verdict.BELIEVED, Flag.PASS, Flag.FAIL, Flag.NOT_EVALUATED
 
@@ -66,7 +66,7 @@ class ChannelInput:
         self._wrong_unit: str | None = None
         has_checks = settings.range or settings.max_rate or settings.flat
         self._passed = Flag.PASS if has_checks else Flag.NOT_EVALUATED
-        self._failures = 0
+        self._belief = Belief()
         self._waited = 0.0  # the value of the last leap that had to wait
         self._in_doubt = (0.0, 0.0)  # the time and raw value of the last leap
         self._bounds = Bounds()
@@ -74,7 +74,7 @@ class ChannelInput:
 
     @property
     def is_worth_asking(self) -> bool:
-        return self.doubt.unconfirmed or self._failures == 1
+        return self.doubt.unconfirmed or self._belief.failures == 1
 
     def new_screen(self) -> Screen | AmountScreen | Counter | None:
         if self.channel.counter:
@@ -120,7 +120,7 @@ class ChannelInput:
         is_stuck = False
         if verdict is _BELIEVED:
             taken.readings.append((name, value))
-            self._failures = 0
+            self._belief.failures = 0  # all that `note` would do, while nothing is in doubt
             if self._flat_line:
                 flat = self._flat_line.judge(now, value, self._intake.rain_mm)
                 if flat is not _PASS:
@@ -170,24 +170,21 @@ class ChannelInput:
             corrections.append(Taken(then, [(name, self._waited)], [], []))
         if belied:
             corrections.append(Taken(then, [], [(name, doubted, Flag.FAIL)], []))
-        unconfirmed, trouble, flag = False, None, None
+        belief, trouble, flag = self._belief, None, None
+        belief.unconfirmed = before.unconfirmed  # which a sender's clock can also make it
+        belief.note(verdict, belied)
         if verdict in (Verdict.UNCONFIRMED, Verdict.WAITING):
-            unconfirmed, flag, self._in_doubt = (
-                True,
-                Flag.SUSPECT,
-                (taken.time + taken.restamp, self.raw or 0.0),
-            )
+            flag, self._in_doubt = Flag.SUSPECT, (taken.time + taken.restamp, self.raw or 0.0)
             if verdict is Verdict.UNCONFIRMED:
                 taken.readings.append((name, value))
             elif self.screen:
                 self._waited = value
                 self._intake.wait_for(self, taken.time)
         elif verdict in (Verdict.FALL, Verdict.IMPOSSIBLE):
-            self._failures += 1
-            unconfirmed, trouble, flag = before.unconfirmed, before.trouble, Flag.FAIL
+            trouble, flag = before.trouble, Flag.FAIL
             if verdict is Verdict.FALL:
                 trouble = f"it has dropped to {value:g}, as no river does; it may be under water"
-            elif self._wrong_unit or self._failures >= _FAILURES_TO_FAULT:
+            elif self._wrong_unit or belief.failures == FAILURES_TO_FAULT:
                 trouble = self._wrong_unit or f"it sends impossible values, such as {self.raw:g}"
         elif verdict is Verdict.BASELINE:
             flag = Flag.MISSING
@@ -195,7 +192,7 @@ class ChannelInput:
                 self._intake.in_outages.append((name, value))
         elif is_stuck:
             trouble = "its value has stopped changing"
-        self.doubt = Doubt(name, unconfirmed, trouble)
+        self.doubt = Doubt(name, belief.unconfirmed, trouble)
         if belied or self.doubt != before:
             taken.doubts.append(self.doubt._replace(belied=belied))
         return flag

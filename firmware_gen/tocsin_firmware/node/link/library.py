@@ -12,9 +12,9 @@ from tocsin_edge.sharing import frames, limits
 from tocsin_edge.sharing.frames import Link
 from tocsin_edge.sharing.sender import CALLS_PER_UPDATE, schedule_for, whole_minutes
 from tocsin_firmware.node.library import identifiers, render
-from tocsin_firmware.node.logic import beginning
+from tocsin_firmware.node.py2c.program import program_of
 from tocsin_firmware.node.py2c.translate import Translator
-from tocsin_firmware.node.py2c.values import BOOL, REAL, Code
+from tocsin_firmware.node.py2c.values import BOOL, REAL, Code, variable
 
 _FILES = (
     "TocsinLink/library.properties",
@@ -60,16 +60,18 @@ def _translated(plan: SenderPlan) -> dict[str, Any]:
     translator.keep("unsent", plan.channels)
     translator.keep("schedule", [schedule])
     translator.keep("budget", [plan.budget])
-    now = Code("now", REAL)
+    now = variable("now", REAL)
+    made: list[str] = []
 
     def call(owner: object, method: str, *given: object) -> str:
-        return str(translator.method(owner, method, *given).text)
+        made.append(translator.method(owner, method, *given).text)
+        return made[-1]
 
     def for_each_channel(method: str, *given: object) -> list[str]:
         return [call(channel, method, *given) for channel in plan.channels]
 
     calls = {
-        "add": for_each_channel("add", now, Code("value", REAL)),
+        "add": for_each_channel("add", now, variable("value", REAL)),
         "is_news": for_each_channel("is_news"),
         "is_due": for_each_channel("is_due", now),
         "mark_sent": for_each_channel("mark_sent", now),
@@ -78,10 +80,4 @@ def _translated(plan: SenderPlan) -> dict[str, Any]:
     }
     for method in ("reserve", "alarm_changed", "was_called", "note_news"):
         calls[method] = call(schedule, method)
-    records = [record for record in translator.records if record.fields]
-    return {
-        "calls": calls,
-        "records": records,
-        "functions": translator.functions,
-        "beginnings": [line for record in records for line in beginning(record, [])],
-    }
+    return {"calls": calls, "program": program_of(translator, made)}

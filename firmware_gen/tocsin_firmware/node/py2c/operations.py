@@ -1,4 +1,4 @@
-"""Python's operators and built-in functions, as calls into `real.c` and `columns.c`."""
+"""Python's operators and built-in functions, as calls into `operands.c`."""
 
 import ast
 import math
@@ -24,34 +24,35 @@ from tocsin_firmware.node.py2c.values import (
 
 # Each operator's function, and its C for floats, and for ints if they give an int or a bool.
 _ARITHMETIC: dict[Any, tuple[Callable[..., Any], str, str | None]] = {
-    ast.Add: (operator.add, "ADD({}, {})", "((int32_t){} + {})"),
-    ast.Sub: (operator.sub, "SUB({}, {})", "((int32_t){} - {})"),
-    ast.Mult: (operator.mul, "MUL({}, {})", "((int32_t){} * {})"),
-    ast.Div: (operator.truediv, "DIV({}, {})", None),
-    ast.FloorDiv: (operator.floordiv, "python_floor_divide({}, {})", None),
-    ast.USub: (operator.neg, "NEG({})", "(-(int32_t){})"),
+    ast.Add: (operator.add, "py_add({}, {})", "((int32_t){} + {})"),
+    ast.Sub: (operator.sub, "py_sub({}, {})", "((int32_t){} - {})"),
+    ast.Mult: (operator.mul, "py_mul({}, {})", "((int32_t){} * {})"),
+    ast.Div: (operator.truediv, "py_div({}, {})", None),
+    ast.FloorDiv: (operator.floordiv, "py_floor_div({}, {})", None),
+    ast.USub: (operator.neg, "py_neg({})", "(-(int32_t){})"),
 }
 _COMPARISONS: dict[Any, tuple[Callable[..., Any], str, str | None]] = {
-    ast.Lt: (operator.lt, "LT({}, {})", "({} < {})"),
-    ast.LtE: (operator.le, "LE({}, {})", "({} <= {})"),
-    ast.Gt: (operator.gt, "GT({}, {})", "({} > {})"),
-    ast.GtE: (operator.ge, "GE({}, {})", "({} >= {})"),
-    ast.Eq: (operator.eq, "python_equal({}, {})", "({} == {})"),
+    ast.Lt: (operator.lt, "py_lt({}, {})", "({} < {})"),
+    ast.LtE: (operator.le, "py_le({}, {})", "({} <= {})"),
+    ast.Gt: (operator.gt, "py_gt({}, {})", "({} > {})"),
+    ast.GtE: (operator.ge, "py_ge({}, {})", "({} >= {})"),
+    ast.Eq: (operator.eq, "py_eq({}, {})", "({} == {})"),
 }
 OPERATORS = {node: row[0] for node, row in (_ARITHMETIC | _COMPARISONS).items()}
 _FORMS: dict[Any, tuple[str, str | None]] = {
     **{row[0]: row[1:] for row in (_ARITHMETIC | _COMPARISONS).values()},
     **{
-        f: (f"real_{f.__name__}({{}})", None)
+        f: (f"py_{f.__name__}({{}})", None)
         for f in (math.log, math.exp, math.sqrt, math.asinh, math.tanh)
     },
-    abs: ("ABS({})", "int_abs({})"),
+    abs: ("py_abs({})", "int_abs({})"),
     float: ("{}", None),
-    max: ("real_max({}, {})", "int_max({}, {})"),
-    min: ("real_min({}, {})", "int_min({}, {})"),
+    max: ("py_max({}, {})", "int_max({}, {})"),
+    min: ("py_min({}, {})", "int_min({}, {})"),
 }
-_TRUTHS = {BOOL: "{}", REAL: "python_truth({})", COLUMN: "({}->count != 0)"}
+_TRUTHS = {BOOL: "{}", REAL: "py_truth({})", COLUMN: "({}->count != 0)"}
 _OPPOSITES = {ast.NotEq: ast.Eq, ast.IsNot: ast.Is, ast.NotIn: ast.In}
+_FEW = 2  # constants after `in`, which are each compared in line
 _MAX_PLACES = 22  # a double holds every power of ten up to this
 
 
@@ -65,9 +66,9 @@ def apply(function: Any, *values: Any) -> Any:
         case [column] if function is len:
             return Code(f"{as_kind(column, COLUMN)}->count", INT)
         case [column, x] if function is bisect_right:
-            return Code(f"column_bisect({as_kind(column, COLUMN)}, {as_kind(x, REAL)})", INT)
+            return Code(f"py_bisect({as_kind(column, COLUMN)}, {as_kind(x, REAL)})", INT)
         case [x, int(places)] if function is round and 0 <= places <= _MAX_PLACES:
-            return Code(f"python_round({as_kind(x, REAL)}, {places})", REAL)
+            return Code(f"py_round({as_kind(x, REAL)}, {places})", REAL)
         case [_, _, _, *_] if function in (min, max):
             return reduce(lambda best, value: apply(function, best, value), values)
     for_floats, for_ints = _FORMS.get(function, ("", None))
@@ -99,12 +100,15 @@ def compared(op: type, left: Any, right: Any) -> Any:
             raise Untranslatable("what follows `in` must be a constant")
         if is_known(left):
             return left in right
+        if kind_of(left) == REAL and len(right) > _FEW:
+            listed = ", ".join(as_kind(each, REAL) for each in sorted(right, key=repr))
+            return Code(f"py_is_among({left.text}, {len(right)}, {listed})", BOOL)
         return joined("||", [compared(ast.Eq, left, each) for each in sorted(right, key=repr)])
     if op is ast.Is:
         if is_known((left, right)):
             return left is right
         if right is None and kind_of(left) != ENUM:
-            return Code(f"IS_NONE({as_kind(left, REAL)})", BOOL)
+            return Code(f"py_is_none({as_kind(left, REAL)})", BOOL)
         if common_kind(left, right) != ENUM:
             raise Untranslatable("what follows `is` must be None or an enum")
         op = ast.Eq

@@ -20,11 +20,13 @@ from typing import Any, cast
 
 from tocsin_firmware.errors import CompileError
 from tocsin_firmware.node.py2c import operations, values
+from tocsin_firmware.node.py2c.operands import Frames, local_real
 from tocsin_firmware.node.py2c.operations import OPERATORS, apply
 from tocsin_firmware.node.py2c.values import (
     BOOL,
     COLUMN,
     INT,
+    OPERAND,
     REAL,
     ROW,
     VOID,
@@ -32,8 +34,11 @@ from tocsin_firmware.node.py2c.values import (
     Place,
     Untranslatable,
     as_kind,
+    assignment,
     is_known,
     kind_of,
+    passed_as,
+    variable,
 )
 
 PORTABLE = "tocsin_edge.core.portable"
@@ -67,6 +72,7 @@ class Translator:
     def __init__(self, package: str = PORTABLE) -> None:
         self.records: list[values.Record] = []
         self.functions: list[str] = []  # each after those that it calls
+        self.frames = Frames()
         self._package = package
         self._places: dict[int, Place] = {}
         self._written: dict[Any, Code | None] = {}  # None while the function is being written
@@ -77,6 +83,9 @@ class Translator:
             self.records.append(record := values.Record(name, list(objects)))
             for at, each in enumerate(objects):
                 self._places[id(each)] = Place(record, f"(&{name}[{at}])", at)
+
+    def place_of(self, kept: Any) -> Place:
+        return self._places[id(kept)]
 
     def _is_portable(self, thing: Any) -> bool:
         return f"{thing.__module__}.".startswith(f"{self._package}.")
@@ -109,9 +118,11 @@ class Translator:
             raise Untranslatable(f"the list {name} must start empty, or be a tuple")
         if member in _C_WORDS.split() or (member != name and hasattr(record.objects[0], member)):
             raise Untranslatable(f"the name {member} is taken in C; rename {name}")
-        record.fields[name] = COLUMN if is_list else values.common_kind(*every)
-        text = f"{owner.pointer}->{member}"
-        return Code(f"(&{text})" if is_list else text, record.fields[name])
+        stored = COLUMN if is_list else values.common_kind(*every)
+        if stored == REAL and name not in _state_of(kind):
+            stored = OPERAND
+        record.fields[name], text = stored, f"{owner.pointer}->{member}"
+        return variable(f"(&{text})" if is_list else text, stored)
 
     def method(self, owner: Any, name: str, *given: Any) -> Any:
         return self.call(self.attribute(owner, name), *given)
@@ -139,7 +150,7 @@ class Translator:
 
     def _c_call(self, function: FunctionType, given: dict[str, Any]) -> Code:
         """Numbers are passed, and a function is written for each set of other arguments."""
-        scope, parameters, arguments = {}, [], []
+        scope, parameters, arguments, reals = {}, [], [], []
         read = {node.id for node in ast.walk(source_of(function)) if isinstance(node, ast.Name)}
         for name, value in given.items():
             if name not in read:
@@ -148,7 +159,12 @@ class Translator:
                 parameters.append(f"struct {value.record.name} *{name}_")
                 arguments.append(value.pointer)
                 value = Place(value.record, f"{name}_")
-            elif isinstance(value, Code | float | bool):
+            elif isinstance(value, Code | float) and kind_of(value) == REAL:
+                parameters.append(f"{OPERAND} {name}_given")
+                arguments.append(as_kind(value, REAL))
+                value = local_real(f"{name}_")
+                reals.append(f"{name}_")
+            elif isinstance(value, Code | bool):
                 parameters.append(f"{kind_of(value)} {name}_")
                 arguments.append(as_kind(value, kind_of(value)))
                 value = Code(f"{name}_", kind_of(value))
@@ -156,21 +172,26 @@ class Translator:
         key = (function, *((type(value), value) for value in scope.values()))
         if key not in self._written:
             self._written[key] = None
-            self._written[key] = self._write(function, scope, parameters)
+            self._written[key] = self._write(function, scope, parameters, reals)
         if (written := self._written[key]) is None:
             raise Untranslatable("it is recursive")
         return Code(f"{written.text}({', '.join(arguments)})", written.kind, written.changes_state)
 
-    def _write(self, function: FunctionType, scope: dict[str, Any], parameters: list[str]) -> Code:
+    def _write(
+        self, function: FunctionType, scope: dict[str, Any], parameters: list[str], reals: list[str]
+    ) -> Code:
         stem = function.__qualname__.lower().replace("._", ".").replace(".", "_").lstrip("_")
         name, body = f"{stem}{len(self._written) - 1}", _Function(self, function, scope)
         lines = [*body.block(source_of(function).body)]
         if body.returns in (REAL, values.ENUM) and not "".join(lines[-1:]).startswith("return"):
             lines.append(f"return {as_kind(None, body.returns)};")
         words = set(re.findall(r"\w+", " ".join(lines)))
-        names = (parameter.split()[-1].lstrip("*") for parameter in parameters)
-        lines = [*body.declarations, *(f"(void){n};" for n in names if n not in words), *lines]
-        head = f"static OUTLINED {body.returns} {name}({', '.join(parameters) or 'void'})"
+        names = (each.split()[-1].lstrip("*") for each in parameters if OPERAND not in each.split())
+        unused = [f"(void){each};" for each in names if each not in words]
+        opening = self.frames.opening(name, reals, body.reals, lines)
+        lines = [*body.declarations, *opening, *unused, *lines]
+        taken = ", ".join(parameters) or "void"
+        head = f"static OUTLINED {passed_as(body.returns)} {name}({taken})"
         origin = f"/* {function.__module__}.{function.__qualname__} */"
         self.functions.append("\n".join([origin, head, "{", *_indented(lines), "}"]))
         return Code(name, body.returns, body.changes_state)
@@ -182,6 +203,7 @@ class _Function:
     def __init__(self, translator: Translator, function: Any, scope: dict[str, Any]) -> None:
         self._translator, self._function, self._scope = translator, function, scope
         self.declarations: list[str] = []
+        self.reals: list[str] = []  # the locals that are floats, which `Frames` declares
         self.changes_state = False
         returns = function.__annotations__["return"]
         self.returns = VOID if returns is None else values.kind_of_type(returns)
@@ -211,13 +233,16 @@ class _Function:
             case ast.Expr(ast.Constant()) | ast.Pass():
                 pass
             case ast.Expr(ast.Call(ast.Attribute(column, "append"), [item])):
-                yield self._change("column_append({}, {})", column, as_kind(self._of(item), REAL))
+                yield self._change("py_append({}, {})", column, as_kind(self._of(item), REAL))
             case ast.Expr(ast.Call() as call):
-                yield f"{self._of(call, alone=True).text};"
+                done = self._of(call, alone=True)
+                yield f"(void)value_of({done.text});" if done.kind == REAL else f"{done.text};"
             case ast.Return(None | ast.Constant(None)) if self.returns == VOID:
                 yield "return;"
             case ast.Return(value) if self.returns != VOID:
-                yield f"return {as_kind(value and self._of(value, alone=True), self.returns)};"
+                text = as_kind(value and self._of(value, alone=True), self.returns)
+                may_be_local = self.returns == REAL and text.startswith(("AT(", "("))
+                yield f"return py_copy({text});" if may_be_local else f"return {text};"
             case ast.If(test, yes, no):
                 if is_known(decided := self._test(test, alone=True)):
                     yield from self.block(yes if decided else no)
@@ -228,6 +253,9 @@ class _Function:
                 yield "}"
             case ast.Assign([ast.Name() | ast.Attribute() as target], value):
                 yield from self._store(target, self._of(value, alone=True))
+            case ast.Assign([ast.Tuple(parts)], ast.Tuple(items)) if _are_apart(parts, items):
+                for part, item in zip(parts, items, strict=True):
+                    yield from self._store(part, self._of(item))
             case ast.Assign(targets, value):  # as in Python, nothing is stored until all is read
                 held = self._held(self._of(value, alone=True), lines := list[str]())
                 yield from lines
@@ -252,13 +280,16 @@ class _Function:
             return tuple(self._held(each, lines) for each in value)
         if not isinstance(value, Code) or value.kind in (COLUMN, ROW):
             return value
-        held = self._local(f"held{len(self.declarations)}", value.kind)
-        lines.append(f"{held.text} = {value.text};")
+        held = self._local(f"held{len(self.declarations) + len(self.reals)}", value.kind)
+        lines.append(assignment(held, value))
         return held
 
     def _local(self, name: str, kind: str) -> Code:
         if kind == VOID:
             raise Untranslatable("the call returns nothing")
+        if kind == REAL:
+            self.reals.append(name)
+            return local_real(name)
         self.declarations.append(f"{kind} {name};")
         return Code(name, kind)
 
@@ -270,10 +301,10 @@ class _Function:
             case ast.Subscript(column, ast.Slice(None, None, None)):
                 yield self._change("{}->count = 0", column)
                 for item in value:
-                    yield self._change("column_append({}, {})", column, as_kind(item, REAL))
+                    yield self._change("py_append({}, {})", column, as_kind(item, REAL))
             case ast.Subscript(column, index):
                 texts = as_kind(self._of(index), INT), as_kind(value, REAL)
-                yield self._change("column_set({}, {}, {})", column, *texts)
+                yield self._change("py_set_item({}, {}, {})", column, *texts)
             case ast.Name(name) if name not in self._scope and not _is_number(value):
                 if isinstance(value, tuple) and not is_known(value):
                     raise Untranslatable("a tuple can only be a constant")
@@ -284,7 +315,7 @@ class _Function:
                 self.changes_state |= isinstance(target, ast.Attribute)
                 if is_known(stored := self._of(target)) or not _is_number(stored):
                     raise Untranslatable("that name stands for a constant, a list or an object")
-                yield f"{stored.text} = {as_kind(value, stored.kind)};"
+                yield assignment(stored, value)
             case _:
                 raise Untranslatable("only an object's own methods may change it")
 
@@ -351,13 +382,22 @@ class _Function:
                 self._of(callee) is math.fsum
             ):
                 start = as_kind(self._of(first), INT) if first else 0
-                return Code(f"column_sum({as_kind(self._of(column), COLUMN)}, {start})", REAL)
+                return Code(f"py_sum({as_kind(self._of(column), COLUMN)}, {start})", REAL)
             case ast.Call(callee, given, keywords):
                 named = {str(keyword.arg): self._of(keyword.value) for keyword in keywords}
                 return self._translator.call(self._of(callee), *map(self._of, given), **named)
             case ast.Subscript(owner, index):
                 return _item(self._of(owner), self._of(index))
         raise Untranslatable(_UNKNOWN)
+
+
+def _are_apart(targets: Sequence[ast.expr], items: Sequence[ast.expr]) -> bool:
+    """Return whether no item can read a target, so that each may be stored at once."""
+    read = {node.id for item in items for node in ast.walk(item) if isinstance(node, ast.Name)}
+    if all(isinstance(each, ast.Name) for each in targets):
+        return read.isdisjoint(map(ast.unparse, targets))
+    are_plain = all(isinstance(each, ast.Name | ast.Constant) for each in items)
+    return are_plain and all(isinstance(each, ast.Attribute) for each in targets)
 
 
 def _is_number(value: Any) -> bool:
@@ -373,10 +413,10 @@ def _item(owner: Any, index: Any) -> Any:
     if not isinstance(owner, Code):
         return owner[index]
     if owner.kind != ROW:
-        return Code(f"column_at({as_kind(owner, COLUMN)}, {as_kind(index, INT)})", REAL)
+        return Code(f"py_item({as_kind(owner, COLUMN)}, {as_kind(index, INT)})", REAL)
     if is_known(index) and index < 0:
         raise Untranslatable("a row has no known end to count from")
-    return Code(f"{owner.text}[{as_kind(index, INT)}]", REAL)
+    return variable(f"{owner.text}[{as_kind(index, INT)}]", REAL)
 
 
 def _indented(lines: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ from tocsin_firmware.errors import CompileError
 
 REAL, INT, BOOL, ENUM, VOID = "real", "int32_t", "bool", "uint8_t", "void"
 COLUMN, ROW = "column *", "const real *"
+OPERAND = "operand"  # how a real is passed, and how a setting is stored; see operands.c
 _KINDS = {float: REAL, NoneType: REAL, int: INT, bool: BOOL, list: COLUMN}
 _WORDS = {REAL: "a float", INT: "an int", BOOL: "a bool", ENUM: "an enum", VOID: "nothing"}
 
@@ -88,21 +89,47 @@ def real(value: float) -> str:
     return f"R({float(value)!r}, 0x{struct.pack('>d', value).hex()})"
 
 
+def constant(value: float | None) -> str:
+    """Return a number as an operand. `real` gives it by value, for code that is not translated."""
+    if value is None:
+        return "K(REAL_NONE, 0x7ff8000000000001)"
+    if value != value:
+        return "K(REAL_NAN, 0x7ff8000000000000)"
+    number = real(value) if abs(value) == inf else repr(float(value))
+    return f"K({number}, 0x{struct.pack('>d', value).hex()})"
+
+
+def variable(name: str, kind: str) -> Code:
+    """Return what a C variable, field or item of that kind stands for."""
+    if kind == OPERAND:
+        return Code(name, REAL)
+    return Code(f"AT({name})" if kind == REAL else name, kind)
+
+
+def assignment(place: Code, value: Any) -> str:
+    text = as_kind(value, place.kind)
+    return f"SET({place.text}, {text});" if place.kind == REAL else f"{place.text} = {text};"
+
+
+def passed_as(kind: str) -> str:
+    return OPERAND if kind == REAL else kind
+
+
 def enum_name(member: Enum) -> str:
     return f"{type(member).__name__}_{member.name}".upper()
 
 
 _WIDENINGS = {
     (BOOL, INT): "{}",
-    (BOOL, REAL): f"({{}} ? {real(1)} : {real(0)})",
-    (INT, REAL): "real_of({}, 0)",
+    (BOOL, REAL): f"({{}} ? {constant(1)} : {constant(0)})",
+    (INT, REAL): "py_float({})",
 }
 
 
 def as_kind(value: Any, kind: str) -> str:
     """Return the value as C text of that kind, which must hold it with no loss."""
     if value is None and kind in (REAL, ENUM):
-        return "REAL_NONE" if kind == REAL else "0"
+        return constant(None) if kind == REAL else "0"
     if (own := kind_of(value)) != kind and (own, kind) not in _WIDENINGS:
         given, wanted = _WORDS.get(own, "a list"), _WORDS.get(kind, "a list")
         raise Untranslatable(f"it gives {'None' if value is None else given} in place of {wanted}")
@@ -110,4 +137,6 @@ def as_kind(value: Any, kind: str) -> str:
         return _WIDENINGS.get((own, kind), "{}").format(value.text)
     if kind == INT and abs(value) >= 2**31:
         raise Untranslatable(f"{value} does not fit the 32 bits of an int")
-    return real(value) if kind == REAL else enum_name(value) if kind == ENUM else str(int(value))
+    if kind == REAL:
+        return constant(value)
+    return enum_name(value) if kind == ENUM else str(int(value))

@@ -18,8 +18,6 @@ static OUTLINED void column_set(column *list, int at, real x)
     else ((real *)list->cells)[at] = x;
 }
 
-static OUTLINED void column_append(column *list, real x) { column_set(list, list->count++, x); }
-
 static OUTLINED void column_drop_first(column *list)
 {
     unsigned char *cells = (unsigned char *)list->cells;
@@ -27,27 +25,35 @@ static OUTLINED void column_drop_first(column *list)
     for (; left; left--, cells++) *cells = cells[size];
 }
 
-static OUTLINED int column_bisect(const column *list, real x)
+static OUTLINED operand py_item(const column *list, int at) { return operand_of(column_at(list, at)); }
+static OUTLINED void py_set_item(column *list, int at, operand a) { column_set(list, at, value_of(a)); }
+static OUTLINED void py_append(column *list, operand a) { py_set_item(list, list->count++, a); }
+
+static OUTLINED int py_bisect(const column *list, operand a)
 {
+    real x;
     int low = 0, high = list->count;
+    SET(AT(x), a);
     while (low < high) {
         int middle = low + (high - low) / 2;
-        if (LT(x, column_at(list, middle))) high = middle; else low = middle + 1;
+        if (py_lt(AT(x), py_item(list, middle))) high = middle; else low = middle + 1;
     }
     return low;
 }
 
 /* Each addition's rounding error is kept (Knuth's two-sum), to round once, as math.fsum does. */
-static OUTLINED real column_sum(const column *list, int first)
+static OUTLINED operand py_sum(const column *list, int first)
 {
-    real sum = {{ real(0) }}, lost = sum;
+    real sum, lost, x, next, taken;
+    SET(AT(sum), {{ constant(0) }}), SET(AT(lost), {{ constant(0) }});
     if (first < 0) first = first < -list->count ? 0 : first + list->count;
     for (; first < list->count; first++) {
-        real x = column_at(list, first), next, taken;
-        if (!BITS(x)) continue;
-        next = ADD(sum, x), taken = SUB(next, sum);
-        lost = ADD(lost, ADD(SUB(sum, SUB(next, taken)), SUB(x, taken)));
-        sum = next;
+        SET(AT(x), py_item(list, first));
+        if (!py_truth(AT(x))) continue;
+        SET(AT(next), py_add(AT(sum), AT(x)));
+        SET(AT(taken), py_sub(AT(next), AT(sum)));
+        SET(AT(lost), py_add(AT(lost), py_add(py_sub(AT(sum), py_sub(AT(next), AT(taken))), py_sub(AT(x), AT(taken)))));
+        SET(AT(sum), AT(next));
     }
-    return IS_NAN(lost) ? sum : ADD(sum, lost); /* an infinity loses nothing */
+    return py_eq(AT(lost), AT(lost)) ? py_add(AT(sum), AT(lost)) : py_copy(AT(sum)); /* an infinity loses nothing */
 }

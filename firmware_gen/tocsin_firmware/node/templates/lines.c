@@ -7,7 +7,8 @@ enum { TIME_FIELD = TOCSIN_CHANNELS, OTHER_FIELD };
 
 /* Each ends in a zero. */
 static const char field_names[] ROM ={% for channel in channels %} {{ channel.name | string }} "\0"{% endfor %} {{ time_field | string }};
-static const char words[] ROM = "false\0true\0null\0NaN\0Infinity\0-Infinity";
+static const char words[] ROM = "false\0true\0null";
+static const char no_numbers[] ROM = "nan\0inf\0infinity\0ovf";
 
 static struct {
     real values[TOCSIN_CHANNELS];
@@ -35,7 +36,7 @@ static void push_line(void)
 {
     uint8_t channel;
     for (channel = 0; channel < TOCSIN_CHANNELS; channel++)
-        if (line.has_value & BIT(channel)) keep(pushed, &is_pushed, channel, line.values[channel]);
+        if (line.has_value & BIT(channel)) keep(pushed, &is_pushed, channel, &line.values[channel]);
     begin_line(); /* the next may start to come while this one is worked on */
 }
 
@@ -59,6 +60,7 @@ static OUTLINED real token_as_number(bool is_quoted)
 {
     const char *at = line.token;
     real value = {{ real(0) }};
+    operand result;
     int power = 0, exponent = 0;
     uint8_t digits = 0;
     bool is_negative, has_point = false, is_plain;
@@ -70,7 +72,7 @@ static OUTLINED real token_as_number(bool is_quoted)
         if (*at == '.') {
             has_point = true, is_plain &= is_digit(at[1]);
         } else {
-            value = ADD(MUL(value, {{ real(10) }}), real_of(*at - '0', 0));
+            SET(AT(value), py_add(py_mul(AT(value), {{ constant(10) }}), py_float(*at - '0')));
             power -= has_point, digits++;
         }
     }
@@ -83,8 +85,9 @@ static OUTLINED real token_as_number(bool is_quoted)
     }
     while (*at == ' ') at++;
     if (at != line.token + line.length || !digits || !(is_plain || is_quoted)) return REAL_NAN;
-    if (BITS(value)) value = power < 0 ? DIV(value, power_of_ten(-power)) : MUL(value, power_of_ten(power));
-    return is_negative ? NEG(value) : value;
+    if (!py_truth(AT(value))) power = 0;
+    result = power < 0 ? py_div(AT(value), power_of_ten(-power)) : py_mul(AT(value), power_of_ten(power));
+    return value_of(is_negative ? py_neg(result) : result);
 }
 
 {% if plan.simulated %}
@@ -102,11 +105,20 @@ static OUTLINED void take_value(real value)
     if (line.field < TOCSIN_CHANNELS) {
         line.values[line.field] = value;
         line.has_value &= (flags)~BIT(line.field);
-        if (is_reading(value)) line.has_value |= BIT(line.field);
+        if (is_reading(&line.values[line.field])) line.has_value |= BIT(line.field);
     }
 {% if plan.simulated %}
     if (line.field == TIME_FIELD) take_time(value);
 {% endif %}
+}
+
+/* What an Arduino or C's printf writes for a value that is no number, in any case and sign. */
+static bool is_no_number(void)
+{
+    uint8_t sign = line.token[0] == '-' || line.token[0] == '+', at;
+    line.length -= sign;
+    for (at = 0; at < line.length; at++) line.token[at] = line.token[at + sign] | 0x20;
+    return token_among(no_numbers, 4) < 4;
 }
 
 static OUTLINED void end_token(void)
@@ -121,9 +133,9 @@ static OUTLINED void end_token(void)
     }
     value = token_as_number(is_quoted);
     if (!is_quoted && IS_NAN(value)) {
-        uint8_t word = token_among(words, 6);
+        uint8_t word = token_among(words, 3);
         if (word < 2) value = real_of(word, 0);
-        if (word == 6) line.expects = GARBAGE;
+        if (word == 3 && !is_no_number()) line.expects = GARBAGE;
     }
     take_value(value);
 }

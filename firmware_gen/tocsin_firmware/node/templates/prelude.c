@@ -1,4 +1,5 @@
 #include <float.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,3 +23,7 @@
 {% include "bits.c" %}
 
 {% include "real.c" %}
+
+{% include "operands.c" %}
+
+{% include "maths.c" %}

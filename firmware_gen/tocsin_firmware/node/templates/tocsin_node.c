@@ -14,28 +14,14 @@ typedef uint{{ flag_bits }}_t flags;
 
 {% include "inference.c" %}
 
-/* Features and alarms, translated from the gateway's source. */
+/* Screens, features and alarms, translated from the gateway's source. */
 
 {% for names in enums %}
 enum { {{ names[0] }} = 1, {{ names[1:] | join(", ") }} };
 {% endfor %}
 
-{% for record in records %}
-static struct {{ record.name }} {
-{% for name, kind in record.fields.items() %}
-    {{ kind.rstrip(" *") }} {{ name.lstrip("_") }};
-{% endfor %}
-} {{ record.name }}[{{ record.objects | length }}];
+{% include "translated.c" %}
 
-{% endfor %}
-{% for each in cells %}
-static {{ each.kind }} {{ each.name }}[{{ each.count }}];
-{% endfor %}
-
-{% for function in functions %}
-{{ function }}
-
-{% endfor %}
 /* The node. */
 
 static real now, probabilities[{{ spec.classes | length }}];
@@ -45,29 +31,24 @@ static bool is_news;
 
 #define SUMMED ((flags){{ summed }}u) /* the channels whose readings add up */
 
-static OUTLINED void keep(real *values, flags *kept, uint8_t channel, real value)
+static OUTLINED void keep(real *values, flags *kept, uint8_t channel, const real *value)
 {
-    values[channel] = *kept & SUMMED & BIT(channel) ? ADD(values[channel], value) : value;
+    SET(AT(values[channel]), *kept & SUMMED & BIT(channel) ? py_add(AT(values[channel]), AT(*value)) : AT(*value));
     *kept |= BIT(channel);
 }
 
-static OUTLINED bool is_reading(real value)
+static OUTLINED bool is_reading(const real *value)
 {
-    return LE(ABS(value), {{ real(largest) }}){% for number in missing_numbers %} && BITS(value) != BITS({{ real(number) }}){% endfor %};
+    return py_le(py_abs(AT(*value)), {{ constant(largest) }}){% for number in missing_numbers %} && !is_same(AT(*value), {{ constant(number) }}){% endfor %};
 }
 
-static OUTLINED void take(uint8_t channel, real value)
+static OUTLINED void take(uint8_t channel)
 {
-    keep(to_relay, &is_to_relay, channel, value);
+    keep(to_relay, &is_to_relay, channel, &pushed[channel]);
     switch (channel) {
 {% for channel in channels %}
     case TOCSIN_{{ channel_names[loop.index0] }}:
-{% if channel.counter %}
-        value = {{ increments[channel.name] }};
-        if (!IS_NAN(value)) {{ adds[loop.index0] }};
-{% else %}
-        {{ adds[loop.index0] }};
-{% endif %}
+        {{ takes[loop.index0] }};
         break;
 {% endfor %}
     }
@@ -82,8 +63,10 @@ static OUTLINED void meanwhile(void)
 
 static OUTLINED void measure(real *row)
 {
+    size_t i;
+    for (i = 0; i < {{ spec.inputs.features | length }}; i++) SET(AT(row[i]), {{ constant(0) }});
 {% for at, name, expression in features %}
-    row[{{ at }}] = {{ expression }}; /* {{ name | string }} */
+    SET(AT(row[{{ at }}]), {{ expression }}); /* {{ name | string }} */
 {% if loop.index is even or loop.last %}
     meanwhile();
 {% endif %}
@@ -95,7 +78,7 @@ static OUTLINED void answer(const real *row, real *output)
     float x[{{ spec.inputs.features | length }}], p[{{ spec.output_width }}];
     bool any = false;
     size_t i;
-    for (i = 0; i < sizeof x / sizeof *x; i++) x[i] = float_of(row[i]), any |= !IS_NAN(row[i]);
+    for (i = 0; i < sizeof x / sizeof *x; i++) x[i] = float_of(value_of(AT(row[i]))), any |= !py_is_nan(AT(row[i]));
     for (i = 0; i < sizeof p / sizeof *p; i++) p[i] = from_bits(0x7fc00000u);
     if (any) predict(x, p);
     for (i = 0; i < sizeof p / sizeof *p; i++) output[i] = real_of_float(p[i]);
@@ -103,16 +86,18 @@ static OUTLINED void answer(const real *row, real *output)
 
 static OUTLINED void step(flags taken)
 {
-    real row[{{ spec.inputs.features | length }}] = {0};
+    real *const row = locals + {{ row_at }};
     flags was_raised = raised, was_faulty = faulty;
     uint8_t channel;
-    now = real_of(ticks, -TICK_BITS);
     for (channel = 0; channel < TOCSIN_CHANNELS; channel++)
-        if (taken & BIT(channel)) take(channel, pushed[channel]);
+        if (taken & BIT(channel)) take(channel);
     is_pushed &= (flags)~taken;
+{% for release in releases %}
+    {{ release }};
+{% endfor %}
     measure(row);
 #ifdef TOCSIN_TRACE
-    TOCSIN_TRACE(row);
+    TOCSIN_TRACE(row, {{ spec.inputs.features | length }});
 #endif
 {% if coming %}
     {
@@ -120,20 +105,24 @@ static OUTLINED void step(flags taken)
         answer(row, output);
         meanwhile();
 {% for probability in coming %}
-        probabilities[{{ loop.index }}] = {{ probability }};
+        SET(AT(probabilities[{{ loop.index }}]), {{ probability }});
 {% endfor %}
-        probabilities[0] = SUB({{ real(1) }}, probabilities[1]);
+        SET(AT(probabilities[0]), py_sub({{ constant(1) }}, AT(probabilities[1])));
     }
 {% else %}
     answer(row, probabilities);
 {% endif %}
     meanwhile();
     raised = faulty = 0;
-{% for bits, steps in (("raised", alarm_steps), ("faulty", fault_steps)) %}
-{% for step, sounding in steps %}
+{% for step, sounding in alarm_steps %}
     {{ step }};
-    if ({{ sounding }}) {{ bits }} |= BIT({{ loop.index0 }});
+    if ({{ sounding }}) raised |= BIT({{ loop.index0 }});
 {% endfor %}
+{% for fault in faults %}
+    if ({{ fault }}) faulty |= BIT({{ loop.index0 }});
+{% endfor %}
+{% for end in step_ends %}
+    {{ end }};
 {% endfor %}
     is_news |= raised != was_raised || faulty != was_faulty;
 }
@@ -151,12 +140,29 @@ bool tocsin_node_tick(uint32_t now_ms)
     return false;
 }
 
+/* Acts at each time before this one when something runs out, as the gateway's replay does. */
+static OUTLINED void advance(int64_t to)
+{
+    real until = real_of(to, -TICK_BITS), due;
+    if (!has_begun) has_begun = true, SET(AT(now), AT(until));
+    for (;;) {
+        SET(AT(due), AT(until));
+{% for sooner in due_times %}
+        SET(AT(due), {{ sooner }});
+{% endfor %}
+        SET(AT(now), AT(due));
+        ticks = whole_of(value_of(AT(now)), TICK_BITS);
+        if (!py_lt(AT(due), AT(until))) return;
+        step(0);
+    }
+}
+
 static bool end_of_line(uint32_t now_ms)
 {
     (void)now_ms;
     if (!line.has_time || (has_begun && line.time < ticks)) return begin_line(), false;
-    has_begun = true, ticks = line.time;
     push_line();
+    advance(line.time);
     step(is_pushed);
     return true;
 }
@@ -179,6 +185,7 @@ bool tocsin_node_tick(uint32_t now_ms)
     /* A line that is on its way will bring a step, so it is not made to wait for one. */
     if (due || (uint32_t)ticks - stepped_at >= (line.expects == OBJECT ? 1u : 2u) * TICKS_A_SECOND) {
         stepped_at = (uint32_t)ticks, taken_this_tick |= due;
+        now = real_of(ticks, -TICK_BITS);
         step(due);
     }
     quiet = (uint32_t)ticks - reported_at;
@@ -205,10 +212,8 @@ bool tocsin_node_receive(uint8_t byte, uint32_t now_ms)
 void tocsin_node_begin(uint32_t now_ms)
 {
     size_t i;
-{% for line in beginnings %}
-    {{ line }}
-{% endfor %}
-    for (i = 0; i < {{ spec.classes | length }}; i++) probabilities[i] = REAL_NAN;
+    begin_objects();
+    for (i = 0; i < {{ spec.classes | length }}; i++) SET(AT(probabilities[i]), {{ constant(nan) }});
     is_pushed = is_to_relay = raised = faulty = 0;
     ticks = 0, is_news = true;
 {% if plan.simulated %}
@@ -236,27 +241,32 @@ void tocsin_node_push(enum tocsin_channel channel, double value)
         }
     }
 #endif
-    if ((unsigned)channel < TOCSIN_CHANNELS && is_reading(reading))
-        keep(pushed, &is_pushed, (uint8_t)channel, reading);
+    if ((unsigned)channel < TOCSIN_CHANNELS && is_reading(&reading))
+        keep(pushed, &is_pushed, (uint8_t)channel, &reading);
 }
 
 uint32_t tocsin_node_alarms(void) { return raised; }
 uint32_t tocsin_node_faults(void) { return faulty; }
 
-static real probability_of(unsigned alarm)
+static operand probability_of(unsigned alarm)
 {
 {% for alarm in plan.alarms %}
-    if (alarm == {{ loop.index0 }}) return probabilities[{{ spec.classes.index(alarm.label) }}];
+    if (alarm == {{ loop.index0 }}) return AT(probabilities[{{ spec.classes.index(alarm.label) }}]);
 {% endfor %}
-    return REAL_NAN;
+    return {{ constant(nan) }};
 }
 
-float tocsin_node_probability(enum tocsin_alarm alarm) { return float_of(probability_of(alarm)); }
+float tocsin_node_probability(enum tocsin_alarm alarm) { return float_of(value_of(probability_of(alarm))); }
 
 void tocsin_node_set_alarms(uint32_t alarms)
 {
     raised = (flags)(alarms & {{ 2 ** (machines | length) - 1 }}u), is_news = true;
 {% for state, deadline in machines %}
-    {{ state }} = raised & BIT({{ loop.index0 }}) ? STATE_RAISED : STATE_CLEAR, {{ deadline }} = REAL_INF;
+    {{ state }} = raised & BIT({{ loop.index0 }}) ? STATE_RAISED : STATE_CLEAR;
+    SET({{ deadline }}, {{ constant(inf) }});
+{% endfor %}
+    /* As on a gateway, an operator who clears an alarm has seen to a sensor that was not believed. */
+{% for distrusted, restarts in fresh_starts %}
+    if (!raised && {{ distrusted }}) {{ restarts | join(", ") }};
 {% endfor %}
 }

@@ -45,7 +45,8 @@ bool tocsin_node_receive(uint8_t byte, uint32_t now_ms);
    It may call tocsin_node_receive with any byte but a line's end, and nothing else here. */
 extern void (*tocsin_node_meanwhile)(void);
 
-/* A bit for each alarm that is raised, and for each channel whose readings have expired. */
+/* A bit for each alarm that is raised, and for each channel whose readings have expired or cannot
+   be believed. */
 uint32_t tocsin_node_alarms(void);
 uint32_t tocsin_node_faults(void);
 
@@ -53,7 +54,7 @@ uint32_t tocsin_node_faults(void);
 float tocsin_node_probability(enum tocsin_alarm alarm);
 
 /* Raises these alarms and clears the rest: to restore them after a restart, or with 0 for an
-   operator to clear one whose sensor is dead. One whose cause is there comes back. */
+   operator to clear one whose sensor is dead or drowned. One whose cause is there comes back. */
 void tocsin_node_set_alarms(uint32_t alarms);
 
 /* Writes a line of JSON that a Tocsin gateway reads as a sensor. Set the alarm pin first. */

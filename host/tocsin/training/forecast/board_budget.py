@@ -62,7 +62,7 @@ def budget(board: Board, features: FeatureSet, forecast: Forecast, alarms: int) 
 
 def fits(board: Board, spec: ModelSpec, estimator: Any, sample: Array) -> bool:
     model = compile(estimator, sample[:: len(sample) // _ROWS_TO_SIZE + 1]).ir
-    return estimate(Library(Plan(spec, model, simulated=True)), board).fits(board)
+    return estimate(Library(Plan(spec, model)), board).fits(board)
 
 
 def _without_trees(board: Board, inputs: FeatureSet, forecast: Forecast, alarms: int) -> Footprint:
@@ -76,7 +76,7 @@ def _without_trees(board: Board, inputs: FeatureSet, forecast: Forecast, alarms:
     anything = ir.Domain(-endless, endless, np.ones(width, bool))
     line = ir.Linear(np.ones((width, 1)), np.zeros(1))
     model = ir.Model(("",) * width, False, (None,) * width, None, anything, (line,))
-    return estimate(Library(Plan(spec, model, simulated=True)), board, forests=1)
+    return estimate(Library(Plan(spec, model)), board, forests=1)
 
 
 def _without_longest_window(inputs: FeatureSet) -> FeatureSet:

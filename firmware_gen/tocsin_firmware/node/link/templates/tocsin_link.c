@@ -17,18 +17,8 @@
 
 /* When to send, translated from the gateway's source. */
 
-{% for record in records %}
-static struct {{ record.name }} {
-{% for name, kind in record.fields.items() %}
-    {{ kind }} {{ name.lstrip("_") }};
-{% endfor %}
-} {{ record.name }}[{{ record.objects | length }}];
+{% include "translated.c" %}
 
-{% endfor %}
-{% for function in functions %}
-{{ function }}
-
-{% endfor %}
 /* The sender. */
 
 static struct { uint32_t clock; uint8_t values[ROOM][3]; } records[TOCSIN_LINK_RECORDS];
@@ -154,14 +144,12 @@ static OUTLINED void obey_call(void)
     ticket = given;
 }
 
-static OUTLINED bool spend(real reserve) { return {{ calls.spend }}; }
+static OUTLINED bool spend(operand reserve) { return {{ calls.spend }}; }
 
 void tocsin_link_begin(uint32_t now_ms)
 {
     size_t i;
-{% for line in beginnings %}
-    {{ line }}
-{% endfor %}
+    begin_objects();
 {% if link.channels %}
     for (i = 0; i < CHANNELS; i++) totals[i] = totals_before[i] = 0;
 {% endif %}
@@ -214,7 +202,7 @@ void tocsin_link_tick(uint32_t now_ms, void (*put)(uint8_t byte))
 {% endif %}
         {{ calls.sent }};
         send_update(count, put);
-    } else if (asked_first < asked_end && holds((uint16_t)(asked_end - 1)) && spend({{ real(pacing.BACKLOG_RESERVE) }})) {
+    } else if (asked_first < asked_end && holds((uint16_t)(asked_end - 1)) && spend({{ constant(pacing.BACKLOG_RESERVE) }})) {
         send_update(asked_end, put);
         asked_end = asked_end > RECORDS_IN_FRAME ? (uint16_t)(asked_end - RECORDS_IN_FRAME) : 0;
     } else {
