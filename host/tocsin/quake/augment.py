@@ -16,19 +16,30 @@ from tocsin_edge.seismic.units import GRAVITY
 from tocsin_firmware.floats import Array
 
 _RATES = (25.0, 31.25, 50.0, 100.0, 100.0, 125.0, 200.0)
+_EVENTFUL_GAL = 12.0
 _FLOORS = (0.02, 2.5)  # in gal: from a good MEMS sensor to a poor phone
 
 
-def quake_copy(record: Accelerogram, random: np.random.Generator) -> Accelerogram:
+def copies(
+    record: Accelerogram, is_quake: bool, random: np.random.Generator
+) -> Iterator[Accelerogram]:
+    """Noise in which something happens is scarce, so it gets more copies."""
+    is_scarce = not is_quake and record.peak > _EVENTFUL_GAL
+    for _ in range(9 if is_scarce else 3):
+        yield _quake_copy(record, random) if is_quake else _noise_copy(record, random)
+
+
+def _quake_copy(record: Accelerogram, random: np.random.Generator) -> Accelerogram:
     """Return it a little stronger or weaker, on another sensor."""
     return _on_another_sensor(record, _between(random, 0.7, 1.4), random)
 
 
-def noise_copy(record: Accelerogram, random: np.random.Generator) -> Accelerogram:
-    """Return it at another strength, in another direction, on another sensor."""
+def _noise_copy(record: Accelerogram, random: np.random.Generator) -> Accelerogram:
+    """Return it at another strength and pace, in another direction, on another sensor."""
     rest = record.samples[: int(record.rate)].mean(axis=0)
     turned = Rotation.random(rng=random).apply(record.samples - rest) + rest
-    record = Accelerogram(record.name, record.times, turned, record.rate)
+    slowed = _between(random, 0.6, 1.35)
+    record = Accelerogram(record.name, record.times * slowed, turned, record.rate / slowed)
     return _on_another_sensor(record, _between(random, 0.1, 3.0), random)
 
 

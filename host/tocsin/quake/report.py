@@ -43,12 +43,12 @@ def headline(run: QuakeRun) -> str:
         f"On earthquakes that it had not seen, it warned {LEAD_S:g} s or more before "
         f"{at.limit:g} gal on {at.model.warned} of {at.model.strong} records (the best rule: "
         f"{at.rule.warned}), with {at.model.false_alarms} false alarms on {at.model.weak} weak "
-        f"ones ({at.rule.false_alarms})."
+        f"ones (the rule: {at.rule.false_alarms})."
     )
     if at.model.noise:
         text += (
             f" It sounded on {at.model.noise_alarms} of {at.model.noise} records of noise "
-            f"({at.rule.noise_alarms})."
+            f"(the rule: {at.rule.noise_alarms})."
         )
     return text
 

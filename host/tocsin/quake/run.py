@@ -52,7 +52,7 @@ class QuakeRun:
 def thresholds_for(limit: float) -> Thresholds:
     """The model's guess at the peak is as often low as high, and a miss is worse than a false
     alarm. So it warns when it expects about 70% of the limit."""
-    return Thresholds(limit, expected=round(57.0 * (limit / 80) ** 0.9, 2), confidence=0.75)
+    return Thresholds(limit, expected=round(0.72 * limit, 2), confidence=0.87)
 
 
 def load(folder: Path) -> tuple[QuakeRun, CompiledModel]:

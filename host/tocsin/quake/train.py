@@ -23,7 +23,6 @@ from tocsin_firmware.floats import Array
 from tocsin_firmware.model import compile
 
 _FOLDS, _LEAST_EARTHQUAKES = 3, 3
-_COPIES = 3
 _OTHER_LIMITS = (25.0, 50.0, 80.0, 150.0, 250.0)
 _SAMPLE_ROWS = 300
 
@@ -121,8 +120,7 @@ def _check_enough(
 def _station(
     record: Accelerogram, event: str | None, limits: list[float], random: np.random.Generator
 ) -> _Station:
-    copy = augment.quake_copy if event else augment.noise_copy
-    frames = [frames_of(record), *(frames_of(copy(record, random)) for _ in range(_COPIES))]
+    frames = list(map(frames_of, (record, *augment.copies(record, bool(event), random))))
     truths = dict(zip(limits, truths_of(record, event is None, limits), strict=True))
     return _Station(record, event, frames[0], [Example.of(f, event) for f in frames], truths)
 

@@ -29,7 +29,8 @@ def waveform(times: Array, motion: Array, limit: float, alarm: float, rule_alarm
         if span[0] <= time <= span[1]:
             line = f"M{np.interp(time, span, (0, _WIDTH)):.0f} 0V{2 * middle:.0f}"
             parts.append(f'<path d="{line}" stroke="{colour}" stroke-width="{width}"/>')
-    for second in range(5 * int(span[0] / 5 + 1.2), int(span[1] - 0.5) + 1, 5):
+    step = 5 * int((span[1] - span[0]) / 30 + 1)
+    for second in range(step * int(span[0] / step + 1.2), int(span[1] - step / 8) + 1, step):
         place = f'x="{np.interp(second, span, (0, _WIDTH)):.0f}" y="{_HEIGHT - 3}"'
         parts.append(f'<text {place} fill="{_RULE}">{second} s</text>')
     style = 'fill="none" font-size="11" text-anchor="middle"'
