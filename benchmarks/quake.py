@@ -30,6 +30,7 @@ from tocsin_edge.runtime import control_socket
 
 RECORD = "shaking/quakes/tw20160205-meinong/W208.parquet"
 ONSET_S = 10
+_BRIEF_S = 0.0005  # between packets whose pace does not matter
 CONFIG = """
 [gateway]
 name = "bench"
@@ -68,11 +69,18 @@ class Shake:
             self._socket.send(packet)
         sent = time.perf_counter()
         self._socket.send(packets[-1])
-        if not select.select([self._pin], [], [], wait_s)[0]:
-            return None
+        while not select.select([self._pin], [], [], wait_s)[0]:
+            if not self._is_behind():
+                return None
         took = time.perf_counter() - sent
         self.is_high = os.read(self._pin, 100).endswith(b"1")
         return took if self.is_high else None
+
+    def _is_behind(self) -> bool:
+        """Whether packets still wait in its socket."""
+        address = f"0100007F:{self._socket.getpeername()[1]:04X}"
+        rows = map(str.split, Path("/proc/net/udp").read_text().splitlines())
+        return any(row[1] == address and not row[4].endswith(":00000000") for row in rows)
 
     def play(self, samples: np.ndarray, wait_s: float) -> list[float]:
         blocks = samples[: len(samples) // 25 * 25].reshape(-1, 25, 3)
@@ -110,16 +118,15 @@ def quiet(seconds: int) -> np.ndarray:
     return np.random.default_rng(seconds).normal(0, 0.05, (100 * seconds, 3))
 
 
-def measure(shake: Shake, record: np.ndarray, seconds: int, alarms: int, pace: float) -> list[str]:
-    """`pace`: the wait after each quarter of a second, long enough for it to keep up."""
-    shake.play(quiet(30), pace)
+def measure(shake: Shake, record: np.ndarray, seconds: int, alarms: int) -> list[str]:
+    shake.play(quiet(30), _BRIEF_S)
     at_rest = shake.share_of_a_core(quiet(seconds))
     shaken = shake.share_of_a_core(record[ONSET_S * 100 :][: seconds * 100])
     memory, delays = shake.usage.mebibytes(), []
     while len(delays) < alarms:
+        shake.play(quiet(30), _BRIEF_S)
         while shake.is_high:
-            shake.play(quiet(5), pace)
-        shake.play(quiet(10), pace)
+            shake.play(quiet(5), _BRIEF_S)
         blocks = iter(record[ONSET_S * 100 :][:1000].reshape(-1, 25, 3))
         while not shake.is_high:
             delays += shake.play(next(blocks), 0.03)
@@ -148,9 +155,9 @@ def main() -> None:
             subprocess.run([BIN / program, *words], check=True, stdout=subprocess.DEVNULL)
         print("| | Core, at rest | Core, shaking | MiB | To the pin, median ms | p99 ms |")
         print("|---|--:|--:|--:|--:|--:|")
-        for name, pace in (("tocsin", 0.001), ("ObsPy script", 0.01)):
+        for name in ("tocsin", "ObsPy script"):
             with running(name, port) as shake:
-                figures = measure(shake, record - record[0], args.seconds, args.alarms, pace)
+                figures = measure(shake, record - record[0], args.seconds, args.alarms)
             print(f"| {name} | {' | '.join(figures)} |", flush=True)
 
 

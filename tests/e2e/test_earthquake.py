@@ -1,6 +1,7 @@
 """A record played into a gateway process, with the starter model beside a flood model."""
 
 import os
+import signal
 import socket
 import sys
 from contextlib import contextmanager
@@ -62,6 +63,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def freeze_models(running):
+    for children in Path(f"/proc/{running.process.pid}/task").glob("*/children"):
+        for child in children.read_text().split():
+            os.kill(int(child), signal.SIGSTOP)
+
+
 def is_high():
     return Path("pin").exists() and Path("pin").read_text() == "high"
 
@@ -116,11 +123,15 @@ def test_the_pin_goes_high_before_the_shaking_when_predict_says(made, river, por
             play(samples[deciding : deciding + 25], running)
             commands.eventually(is_high)
 
-            play(samples[deciding + 25 : deciding + 200], running)
+            # The watch is now stuck on its model, which holds up neither the river nor itself.
+            freeze_models(running)
+            play(samples[deciding + 25 : deciding + 50], running)
             port.send(HIGH)
             commands.eventually(lambda: "high" in running.raised())
-            play(samples[deciding + 200 :], running)
+            play(samples[deciding + 50 :], running)
             commands.eventually(lambda: "earthquake" not in running.raised() and not is_high())
+            if link is over_udp:
+                commands.eventually(lambda: Path("gateway.log").read_text().count("80 gal") == 2)
             assert set(running.status()["channels"]) <= {"level_m", "rain_mm"}
             raised, cleared = (c["shaking"] for c in running.changes() if "shaking" in c)
     if link is over_udp:

@@ -14,6 +14,7 @@ from tocsin_edge.seismic.stream import Block, Placed, SampleStream
 from tocsin_edge.seismic.waveform import BEFORE_S, Waveform
 
 _READY_S = 2.0  # of samples, before its silence means that the ground is still
+_LONG_AWAY_S = 60.0  # an earthquake that it fell silent in is over by now
 _SAVING_S = 10.0  # during an earthquake, since the power may fail before it ends
 _DATES = (1e9, 4e9)  # any other time on a sensor's clock only counts from when it was switched on
 
@@ -40,6 +41,8 @@ class Station:
     def take(self, block: Block, now: float, wall: float, thresholds: Thresholds, ask: Ask) -> None:
         if self._filters and now - self.heard_at > DEAD_S:
             self._filters[1].resume(now)
+            if now - self.heard_at > _LONG_AWAY_S:
+                self._filters[0].earthquake = None
         for placed in self.stream.take(block, now):
             if not self._filters or self._filters[0].rate != self.stream.rate:
                 self._begin(placed, now)
@@ -66,9 +69,8 @@ class Station:
             self._end()
         elif quake is not self.earthquake:
             self._start_earthquake(quake, placed, quake.first_call - before, wall)
-        elif self._meter:
-            self._meter.add(placed.axes)
-            self._measure()
+        else:
+            self._measure(placed)
 
     def _start_earthquake(self, quake: Earthquake, placed: Placed, at: int, wall: float) -> None:
         """`at` is the place in `placed` of the sample that decided it."""
@@ -77,21 +79,22 @@ class Station:
             time = wall - (len(placed.axes[0]) - 1) / waveform.rate
         self._detected = time + at / waveform.rate
         self._start = time - (placed.number - waveform.first) / waveform.rate
-        self.earthquake, self._saved_at = quake, len(waveform)
+        self.earthquake, self._saved_at = quake, len(waveform) - 1
         self.shaking = Shaking(self.name, format_time(self._detected), quake.expected_gal)
         self._on_change()
-        spans = [[axis[span] for axis in waveform.axes] for span in waveform.unbroken()]
-        first_second = [axis[: int(waveform.rate)] for axis in spans[0]]
-        self._meter = IntensityMeter(waveform.rate, [sum(a) / len(a) for a in first_second])
+
+    def _measure(self, placed: Placed) -> None:
+        """It starts a block after the alarm, since catching up would hold up the siren's thread."""
+        assert self.shaking
+        waveform, spans = self._waveform, [placed.axes]
+        if self._meter is None:
+            spans = [[axis[span] for axis in waveform.axes] for span in waveform.unbroken()]
+            first_second = [axis[: int(waveform.rate)] for axis in spans[0]]
+            self._meter = IntensityMeter(waveform.rate, [sum(a) / len(a) for a in first_second])
         for axes in spans:
             self._meter.add(axes)
-        self._measure()
-
-    def _measure(self) -> None:
-        assert self._meter
-        assert self.shaking
         self.shaking = Shaking(**vars(self.shaking) | vars(self._meter.intensity))
-        if len(self._waveform) - self._saved_at > _SAVING_S * self._waveform.rate:
+        if len(waveform) - self._saved_at > _SAVING_S * waveform.rate:
             self.keep_waveform()
 
     def _end(self) -> None:

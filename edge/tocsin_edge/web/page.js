@@ -69,9 +69,9 @@ function shaking(felt) {
 function earthquakeFacts(watch) {
   const { limit_gal: limit, model_version: version, latest } = watch;
   return [
-    ["Earthquakes", version === null ? `No model: it sounds at ${limit} gal, and no sooner.` : `Model version ${version} warns of ${limit} gal.`],
-    ...watch.accelerometers.map((a) => ["Accelerometer", `${a.name}: ${a.listening ? `listening at ${a.rate_hz} Hz` : "not listening"}`]),
-    ...(latest ? [["Latest earthquake", `${latest.detected.slice(0, 19).replace("T", " ")} UTC: ${shaking(latest)}`]] : []),
+    ["Quake", version === null ? `No model: it sounds at ${limit} gal, and no sooner.` : `Model version ${version} warns of ${limit} gal.`],
+    ...watch.accelerometers.map((a) => ["Quake", `${a.name}: ${a.listening ? `listening at ${a.rate_hz} Hz` : "not listening"}`]),
+    ...(latest ? [["Quake", `The latest, at ${latest.detected.slice(0, 19).replace("T", " ")} UTC: ${shaking(latest)}`]] : []),
   ];
 }
 

@@ -197,6 +197,15 @@ def test_a_dead_sensor_raises_a_fault_and_leaves_the_alarm_raised(site):
     assert here.changes[2:] == [("sensor-fault:floor", "cleared"), ("earthquake", "cleared")]
 
 
+def test_a_sensor_that_comes_back_much_later_does_not_sound_for_the_old_earthquake(site):
+    here = site("raspberryshake")
+    here.send(shake_packets(earthquake(after=3)), 1 / 16)
+    here.wait(3600)
+    operator_actions.acknowledge(here.state, "earthquake", "Ana", clear=True)
+    here.send(shake_packets(quiet(5), start=1.9e9), 1 / 16)
+    assert here.changes.count(("earthquake", "raised")) == 1
+
+
 @pytest.mark.parametrize(
     ("samples", "every", "reason"),
     [

@@ -14,12 +14,13 @@ from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config
 from tocsin_edge.inference.engines import Engine
 from tocsin_edge.inference.model_process import ModelProcess
-from tocsin_edge.seismic.features import Thresholds
+from tocsin_edge.seismic.features import FEATURES, Thresholds
 
 log = logging.getLogger(__name__)
 
 _ANSWER_S = 0.5  # the longest that a model which hangs can hold up the samples behind it
-_CHECK_S, _RETRY_S = 1.0, 30.0
+_CHECK_S, _RETRY_S = 3.0, 30.0
+_TRIAL_ROW = [0.0] * len(FEATURES)
 
 
 def tested_model(
@@ -56,6 +57,7 @@ class ModelKeeper:
         stamp: object = object()
         try:
             while not stop.is_set():
+                self.ask([_TRIAL_ROW])  # so that its death is not first found in an earthquake
                 has_crashed = self._process is not None and self._process.crashed
                 if stamp != (stamp := self._storage.stamp()) or has_crashed or self.problem:
                     self._refresh(has_crashed)
