@@ -14,7 +14,7 @@ from tocsin_edge.seismic.stream import Block, Placed, SampleStream
 from tocsin_edge.seismic.waveform import BEFORE_S, Waveform
 
 _READY_S = 2.0  # of samples, before its silence means that the ground is still
-_LONG_AWAY_S = 60.0  # an earthquake that it fell silent in is over by now
+_LONG_AWAY_S = 60.0  # after this the filters start afresh, since what they last saw is over
 _SAVING_S = 10.0  # during an earthquake, since the power may fail before it ends
 _DATES = (1e9, 4e9)  # any other time on a sensor's clock only counts from when it was switched on
 
@@ -41,11 +41,11 @@ class Station:
     def take(self, block: Block, now: float, wall: float, thresholds: Thresholds, ask: Ask) -> None:
         if self._filters and now - self.heard_at > DEAD_S:
             self._filters[1].resume(now)
-            if now - self.heard_at > _LONG_AWAY_S:
-                self._filters[0].earthquake = None
         for placed in self.stream.take(block, now):
             if not self._filters or self._filters[0].rate != self.stream.rate:
-                self._begin(placed, now)
+                self._begin(placed, Health(self.stream.rate, now))
+            elif now - self.heard_at > _LONG_AWAY_S and not placed.is_late:
+                self._begin(placed, self._filters[1])
             if not self.earthquake:
                 self._waveform.forget_before(placed.number - int(BEFORE_S * self.stream.rate))
             self._waveform.put(placed.number, placed.axes)
@@ -53,10 +53,10 @@ class Station:
                 self.heard_at = now
                 self._detect(placed, wall, thresholds, ask)
 
-    def _begin(self, placed: Placed, now: float) -> None:
+    def _begin(self, placed: Placed, health: Health) -> None:
         self._end()
         rate = self.stream.rate
-        self._filters = Detector(rate, [axis[0] for axis in placed.axes]), Health(rate, now)
+        self._filters = Detector(rate, [axis[0] for axis in placed.axes]), health
         self._waveform = Waveform(rate, placed.number)
 
     def _detect(self, placed: Placed, wall: float, thresholds: Thresholds, ask: Ask) -> None:
