@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag  # type: ignore[import-untyped]
+from scipy.linalg import block_diag
 
 from tocsin_firmware.floats import Array
 from tocsin_firmware.importers.folding.sums import weighted_sum

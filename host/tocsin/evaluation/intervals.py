@@ -1,7 +1,7 @@
 """Exact 90% confidence intervals, which treat floods and false alarms as independent."""
 
 import numpy as np
-from scipy.special import bdtr, betaincinv, gammaincinv  # type: ignore[import-untyped]
+from scipy.special import bdtr, betaincinv, gammaincinv
 
 from tocsin.metrics import Interval
 from tocsin_firmware.floats import Array

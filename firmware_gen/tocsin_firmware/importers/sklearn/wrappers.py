@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit  # type: ignore[import-untyped]
+from scipy.special import expit
 
 from tocsin_firmware.importers.folding.view import Column, View
 from tocsin_firmware.importers.parts import (
