@@ -1,6 +1,7 @@
 """`tocsin predict` for a survey: its buildings as a gateway grades them."""
 
 from collections.abc import Callable, Sequence
+from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -29,7 +30,7 @@ def grade_survey(
     """Return the buildings in the table's order, with grades that are not ranked."""
     id_column = _id_column(run, table)
     kept = columns_to_keep(keep, id_column, run.classes)
-    buildings = _buildings(run, model, table, kept, note)
+    buildings = _buildings(run, model, table, kept, () if graded is None else run.places, note)
     if graded is not None:
         buildings = with_first_grades(buildings, _first_grades(run, model, graded))
     title = ", ".join(source.name for source in table.sources)
@@ -64,6 +65,7 @@ def _buildings(
     model: CompiledModel,
     table: Table,
     keep: Sequence[str],
+    places: Sequence[str],
     note: Callable[[Gaps], object],
 ) -> list[Building]:
     source = tabular_source(table, run.features, run.categories)
@@ -73,7 +75,7 @@ def _buildings(
 
     def cells(names: Sequence[str]) -> list[tuple[str, ...]]:
         columns = [table.text(name).fill_null("").to_list() for name in names]
-        return [tuple(column[row] for column in columns) for row in range(len(table))]
+        return list(zip(*columns, strict=True)) if names else [()] * len(table)
 
     id_column, where = _id_column(run, table), forms.location_columns(table.names)
     names = [name for (name,) in cells([id_column])] if id_column else range(1, len(table) + 1)
@@ -82,8 +84,8 @@ def _buildings(
             Building,
             map(str, names),
             map(tuple, model.predict_proba(rows).tolist()),
-            (place_of(*place) for place in cells(run.places)),
-            map(forms.read_location, cells(where)),
+            (place_of(*place) for place in cells(places)),
+            map(forms.read_location, cells(where)) if where else repeat(None),
             cells(keep),
         )
     )
@@ -92,7 +94,7 @@ def _buildings(
 def _first_grades(run: Run, model: CompiledModel, table: Table) -> list[tuple[Building, int]]:
     require_places(run.places)
     target, classes, found = str(run.target), forms.CategoryCodes(run.classes), []
-    buildings = _buildings(run, model, table, [target], lambda _: None)
+    buildings = _buildings(run, model, table, [target], run.places, lambda _: None)
     for row, label in enumerate(table.labels(target).tolist()):
         if (code := classes.find(label)) is not None:
             found.append((buildings[row], code))
