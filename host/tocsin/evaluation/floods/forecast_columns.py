@@ -13,7 +13,7 @@ def forecast_columns(spec: ModelSpec, rows: Array, outputs: Array) -> dict[str, 
     assert spec.forecast
     assert spec.forecast.bands
     bands = spec.forecast.bands
-    found = np.array(percentiles(bands, list(rows.T), list(outputs.T), np))
+    found: Array = np.array(percentiles(bands, list(rows.T), list(outputs.T), np))
     names = [*map(format_duration, bands.aheads), "peak"]
     columns = {
         f"forecast_{name}_p{percent}": values
