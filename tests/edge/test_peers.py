@@ -4,12 +4,15 @@ import json
 import sys
 from contextlib import ExitStack, chdir
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from tests.support.brokers import broker, free_port
 from tests.support.commands import eventually, run
 from tests.support.gateways import HIGH, JSON_SENSOR, RULE, gateway, write_config
+from tests.support.links import SECRET, give_calls, new_sender
+from tests.support.outputs import SetClock
 from tests.support.shared_clock import SharedClock
 from tocsin.deploy.links import new_link
 from tocsin.fleet.registry import Fleet
@@ -18,8 +21,11 @@ from tocsin.simulation.radio import radios
 from tocsin.simulation.station import Station
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.cli.check import check
+from tocsin_edge.config import load_config
 from tocsin_edge.fleet.client import new_client
 from tocsin_edge.fleet.topics import between
+from tocsin_edge.runtime.peers.source import PeerSource
+from tocsin_edge.runtime.state import GatewayState
 
 FOLLOWS = '[[alarm]]\nname = "upstream"\npeer = "upper"\nalarm = "high"\n'
 RAIN = '[[alarm]]\nname = "rain"\nchannel = "upper_rain_mm"\nabove = 3\nwithin = "3h"\n'
@@ -90,6 +96,28 @@ def test_an_alarm_crosses_the_radio_and_nothing_but_the_peer_ends_it():
             gauge.send(json.dumps({"level_m": level, "rain_mm": 0}).encode() + b"\n")
             later(900, lambda level=level: value("upper_level_m") == level)
         later(300, lambda: not village.raised())
+
+
+def test_a_gap_in_the_rain_clears_nothing_while_it_is_being_filled():
+    link, clock, said = write_ends(), SetClock(), []
+    link.key.write_text(f"tocsin-link-1 {SECRET.hex()}")
+    config = load_config(Path("village/gateway.toml"))
+    state = GatewayState(config, clock, lambda message, _: said.append(message))
+    source, sender = PeerSource(config.sensor[1], state), new_sender()
+    source.read_until(Mock(is_set=lambda: True))
+    radio = Mock(send_to=lambda _, call: give_calls(sender, clock.now(), call))
+    source._pause = 0
+    for second in range(0, 6 * 3600, 20):
+        clock.monotonic += 20
+        if second % 600 == 0:
+            sender.add(clock.now(), "rain_mm", 0.2)  # 3.6 mm in 3 h, against a limit of 3
+        frame = sender.next_frame(clock.now())
+        if frame and not 4 * 3600 < second < 5.4 * 3600:
+            source.feed(frame)
+        source._keep_up(radio)
+        state.tick({})
+    assert [each.change for each in said if each.alarm.name == "rain"] == ["raised"]
+    assert state.pipeline.recent.windows["rain"].value == pytest.approx(3.6, abs=0.21)
 
 
 def test_the_broker_lets_a_gateway_send_only_under_its_own_name():

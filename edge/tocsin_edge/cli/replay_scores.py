@@ -9,7 +9,7 @@ from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import format_duration
 from tocsin_edge.cli.replay import replay
 from tocsin_edge.config import Config
-from tocsin_edge.core.forecast.flood_scores import SHORTEST_WARNING, FloodScore, FloodScorer
+from tocsin_edge.core.forecast.flood_scores import SHORTEST_WARNING, YEAR_S, FloodScore, FloodScorer
 from tocsin_edge.core.pipeline import Pipeline
 from tocsin_edge.core.portable.alarms import HAZARDS
 from tocsin_edge.core.portable.spec import Condition
@@ -69,8 +69,10 @@ def score_alarms(
 
 def score_table(scores: list[AlarmScore], condition: Condition, within: float) -> str:
     ahead = format_duration(round(within * SHORTEST_WARNING))
+    years = scores[0].years
+    span = f"{years:.1f} years" if years >= 1 else f"{years * YEAR_S / 86400:.0f} days"
     lines = [
-        f"Floods ({condition}): {scores[0].floods} in {scores[0].years:.1f} years. One is warned "
+        f"Floods ({condition}): {scores[0].floods} in {span}. One is warned "
         f"of if the alarm was on {ahead} to {format_duration(within)} before it.",
         "",
     ]

@@ -9,7 +9,7 @@ from tocsin_edge.sensors.source import Deliver, new_source
 from tocsin_edge.store.restore import HISTORY, State
 
 if TYPE_CHECKING:
-    from tocsin_edge.runtime.peers import PeerSource
+    from tocsin_edge.runtime.peers.source import PeerSource
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +27,11 @@ class Sources:
             deliver = self._shared.take
         self._peers: dict[str, PeerSource] = {}
         if state.config.peers:
-            from tocsin_edge.runtime import peers
+            from tocsin_edge.runtime.peers import feed, source
 
-            deliver = peers.without_fields(state.config.peer_fields, deliver)
+            deliver = feed.without_fields(state.config.peer_fields, deliver)
             self._peers = {
-                s.label: peers.PeerSource(s, state) for s in state.config.sensor if s.peers
+                s.label: source.PeerSource(s, state) for s in state.config.sensor if s.peers
             }
         self.watch, inlets = None, {}
         if state.config.accelerometers:

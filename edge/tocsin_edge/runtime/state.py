@@ -42,7 +42,7 @@ class GatewayState:
             faults[ROUTING_FAULT] = 0.0
         if config.has_several_senders:
             faults[FIELD_FAULT] = 0.0
-        faults |= {peer.fault: 0.0 for peer in config.peers if peer.receives}
+        faults |= {peer.fault: 0.0 for peer in config.peers}
         if not self._simulated:
             faults |= {f"port-fault:{s.label}": _PORT_FAULT_AFTER_S for s in config.sensor}
             faults |= {f"output-fault:{output.label}": 0.0 for output in config.output}

@@ -92,10 +92,6 @@ def is_call(frame: bytes) -> bool:
     return frame[0] == CALL_MARK
 
 
-def link_id(frame: bytes) -> int:
-    return frame[2]
-
-
 def receipt(frame: bytes) -> bytes:
     return frame[-4:]
 
@@ -133,10 +129,13 @@ class Link:
         signed = _HEAD.pack(mark, _HEAD.size + len(body) + TAG_BYTES, self.id) + body
         return signed + self._tag(signed)
 
+    def is_named_in(self, frame: bytes) -> bool:
+        return frame[2] == self.id
+
     def read(self, frame: bytes) -> Update | Call | None:
         """Return None unless the other end of this link made it."""
         signed, tag = frame[:-TAG_BYTES], frame[-TAG_BYTES:]
-        if not compare_digest(tag, self._tag(signed)):
+        if not self.is_named_in(frame) or not compare_digest(tag, self._tag(signed)):
             return None
         body = signed[_HEAD.size :]
         return Call(*_CALL.unpack(body)) if is_call(frame) else self._unpack_update(body)

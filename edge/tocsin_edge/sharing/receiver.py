@@ -196,6 +196,10 @@ class LinkReceiver:
             by_time.setdefault(clock, []).append((self.link.channels[channel], value))
         return [Arrival(clock + ticket.offset, found) for clock, found in by_time.items()]
 
+    @property
+    def is_catching_up(self) -> bool:
+        return self._give_up_at < inf
+
     def is_silent(self, now: float) -> bool:
         return now - self._heard > self._patience
 

@@ -149,6 +149,8 @@ class RuleMonitor(Monitor):
         if self.alarm.sounding:
             if round(self.excess(now) + max(self._deadband, self._wave), 12) >= 0:
                 return self._on
+            if self._window and self._history.channel.name in self._doubts.catching_up:
+                return _UNKNOWN
         elif now - self._cleared_at < _CHATTER_S:
             self._trough = max(self._trough, -self.excess(now))
         if self._doubts.by_channel and self._doubts.trouble(self._history.channel.name):

@@ -11,6 +11,7 @@ from tocsin_edge.core.screening.intake import Doubt
 class Doubts:
     def __init__(self) -> None:
         self.by_channel: dict[str, Doubt] = {}  # only those in doubt, so it is mostly empty
+        self.catching_up: set[str] = set()  # their windows lack readings that are on the way
 
     def note(self, doubt: Doubt) -> None:
         if doubt == Doubt(doubt.channel):
