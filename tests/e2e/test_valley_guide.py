@@ -74,6 +74,7 @@ def test_the_guide_builds_a_valley_whose_siren_sounds():
         village_gauge.send(echo(3400) * 3)
         rain.send(b'{"rain_mm": 0}\n')
         eventually(lambda: village.status()["channels"]["upper_level_m"].get("value") == 0.3)
+        Path("gateway.toml").symlink_to("village.toml")  # as the installer names it
         status, drill = map(follow, on_the_gateway)
         assert "upper_level_m" in status
         assert drill.count("worked") == 2
