@@ -104,7 +104,7 @@ class Experience:
     """What a starter model knows of its own river, as the sums of a least-squares fit.
 
     The model's last `len(products)` outputs describe the weather and the river. A gateway regresses
-    the model's errors on them (`core.learning`), starting from these sums.
+    the model's errors on them (`core.forecast.learning`), starting from these sums.
     """
 
     name: str  # of the fitted model whose outputs these are
