@@ -1,6 +1,6 @@
 """A rollout to many gateways through Mosquitto on loopback, with TLS and each one's own rights.
 
-Each gateway is the product's own `Link`, with its own credentials and state folder: it checks the
+Each gateway is the product's own `FleetLink`, with its credentials and state folder: it checks the
 signature, applies the rules, runs the native self-test and writes the ledger. It has no sensors.
 A tenth are cut off in the middle of the transfer, and come back by themselves.
 """
@@ -26,7 +26,7 @@ from tocsin_edge.bundles.installed import load_installed
 from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config, FleetSettings, Site
 from tocsin_edge.fleet import receiver
-from tocsin_edge.fleet.link import Link
+from tocsin_edge.fleet.link import FleetLink
 from tocsin_edge.runtime.status import read_status
 
 TO_A_PROCESS = 10
@@ -37,7 +37,7 @@ def config_of(name: str, broker: str) -> Config:
     return Config(gateway=site, fleet=FleetSettings(broker, Path(f"fleet/gateways/{name}.pem")))
 
 
-class Flaky(Link):
+class Flaky(FleetLink):
     """Loses its connection once, as its third chunk arrives."""
 
     chunks = 0
@@ -56,7 +56,7 @@ def gateways(names: list[str], broker: str, pipe, turns) -> None:
 
     receiver.in_child = in_turn
     stop = threading.Event()
-    kinds = [Flaky if int(name[1:]) % 10 == 9 else Link for name in names]
+    kinds = [Flaky if int(name[1:]) % 10 == 9 else FleetLink for name in names]
     status = read_status(config_of(names[0], broker))
     links = [
         kind(config_of(name, broker), lambda: status, lambda: None)

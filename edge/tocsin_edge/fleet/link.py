@@ -31,7 +31,7 @@ _RETRY_REFUSED_S = 3600.0
 _CONNECTED = ("", b"")
 
 
-class Link:
+class FleetLink:
     def __init__(
         self, config: Config, status: Callable[[], Status], news: Callable[[], object]
     ) -> None:

@@ -22,7 +22,7 @@ _UNGRADED = "#7b3294"
 
 
 @dataclass(frozen=True)
-class Projection:
+class MapProjection:
     """Metres east and south of a centre, which is near enough true over a few districts."""
 
     centre: Location
@@ -41,7 +41,7 @@ class Projection:
 def render_map(survey: GradedSurvey) -> str:
     buildings = survey.worst_first()
     locations = [each.location for each in buildings if each.location]
-    projection, shades = Projection.around(locations), colours(survey.classes, survey.ranks)
+    projection, shades = MapProjection.around(locations), colours(survey.classes, survey.ranks)
     points = list(map(projection.point, locations))
     left, top, width, height = view = _first_view(points)
     outside = sum(not (0 <= x - left <= width and 0 <= y - top <= height) for x, y in points)
@@ -97,7 +97,7 @@ def _legend(survey: GradedSurvey, shades: dict[str, str]) -> Iterator[str]:
 def _markers(
     survey: GradedSurvey,
     buildings: Sequence[Building],
-    projection: Projection,
+    projection: MapProjection,
     shades: dict[str, str],
 ) -> Iterator[str]:
     """The worst are drawn last, so that nothing hides them."""

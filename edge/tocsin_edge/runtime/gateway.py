@@ -79,9 +79,9 @@ class Gateway:
         self._folders = WatchedFolders(config, lambda: self.status().heard)
         self._link = None
         if config.fleet and find_spec("paho"):
-            from tocsin_edge.fleet.link import Link
+            from tocsin_edge.fleet.link import FleetLink
 
-            self._link = Link(config, self.status, self._news)
+            self._link = FleetLink(config, self.status, self._news)
 
     def run(self, saved: State, stop: threading.Event) -> None:
         with ExitStack() as stack:

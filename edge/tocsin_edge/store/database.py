@@ -198,7 +198,7 @@ def reading(path: Path) -> Iterator[Database]:
         uri = f"{path.absolute().as_uri()}?mode=ro"
         logged = path.with_name(f"{path.name}-wal").exists()
         with closing(
-            sqlite3.connect(uri + "&immutable=1" * (not logged), uri=True, timeout=2.0)
+            sqlite3.connect(uri if logged else f"{uri}&immutable=1", uri=True, timeout=2.0)
         ) as db:
             yield Database(db)
     except (sqlite3.Error, zlib.error, json.JSONDecodeError) as error:

@@ -21,7 +21,7 @@ from tocsin_edge.core.portable.history import History
 from tocsin_edge.core.portable.spec import Condition, ModelAlarm, ModelSpec
 from tocsin_edge.core.screening.intake import Taken
 from tocsin_edge.core.settings.bounds import default_deadband
-from tocsin_edge.core.settings.channel_names import Motion, motion_from_name
+from tocsin_edge.core.settings.channel_names import Dynamics, dynamics_from_name
 from tocsin_edge.core.settings.policy import AlarmOverride, Policy
 
 _OFF, _SOUND = Demand.OFF, Evidence.SOUND  # a look-up on an Enum is slow
@@ -160,7 +160,7 @@ class ModelMonitor(ModelAlarmMonitor):
 
 
 def _is_water(channel: Channel) -> bool:
-    is_gauge = motion_from_name(channel.name, channel.unit) in (Motion.STAGE, Motion.FLOW)
+    is_gauge = dynamics_from_name(channel.name, channel.unit) in (Dynamics.STAGE, Dynamics.FLOW)
     return is_gauge or channel.kind is ChannelKind.INCREMENT
 
 

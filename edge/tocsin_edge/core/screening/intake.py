@@ -14,7 +14,7 @@ from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.portable.verdicts import Verdict, looks_like_error_code
 from tocsin_edge.core.screening.quality import Flag, FlatLine, RangeCheck
 from tocsin_edge.core.settings.bounds import Limits, bounds_for
-from tocsin_edge.core.settings.channel_names import Motion, millimetres_in, motion_from_name
+from tocsin_edge.core.settings.channel_names import Dynamics, dynamics_from_name, millimetres_in
 from tocsin_edge.core.settings.channel_settings import ChannelSettings
 from tocsin_edge.core.settings.policy import Policy
 
@@ -60,7 +60,7 @@ class ChannelInput:
         self.first: tuple[float, float] | None = None  # its first raw value, and when
         self._converts, self._mm = settings.converts, millimetres_in(channel.name, channel.unit)
         self._range = RangeCheck(*settings.range) if settings.range else None
-        is_river = motion_from_name(channel.name, channel.unit) in (Motion.STAGE, Motion.FLOW)
+        is_river = dynamics_from_name(channel.name, channel.unit) in (Dynamics.STAGE, Dynamics.FLOW)
         is_checked = settings.flat or (is_river and channel.kind is ChannelKind.LEVEL)
         self._flat_line = FlatLine(settings) if is_checked else None
         self._wrong_unit: str | None = None

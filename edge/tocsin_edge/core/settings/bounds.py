@@ -6,7 +6,7 @@ from math import inf, nan
 
 from tocsin_edge.core.portable.channels import Channel
 from tocsin_edge.core.portable.screen import Bounds
-from tocsin_edge.core.settings.channel_names import Motion, is_distance_down, motion_from_name
+from tocsin_edge.core.settings.channel_names import Dynamics, dynamics_from_name, is_distance_down
 
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 _RIVER_SPAN_M = 3.0  # a limit may be a height above the sea, which says nothing of the river's size
@@ -27,7 +27,7 @@ class Limits:
 
 def metres_in(channel: Channel) -> float | None:
     """The size of its unit, if it is a water level."""
-    if motion_from_name(channel.name, channel.unit) is Motion.FLOW:
+    if dynamics_from_name(channel.name, channel.unit) is Dynamics.FLOW:
         return None
     return _METRES.get(channel.unit or "")
 
@@ -50,15 +50,15 @@ def default_deadband(channel: Channel, limit: float) -> float:
 
 def is_screened(channel: Channel, limits: Limits) -> bool:
     """Gusts and switches leap by nature. A switch is known by its limit, and by having no unit."""
-    motion, every = motion_from_name(channel.name, channel.unit), [*limits.above, *limits.below]
+    dynamics, every = dynamics_from_name(channel.name, channel.unit), [*limits.above, *limits.below]
     is_switch = bool(every) and not channel.unit and set(every) <= {0, 0.5, 1}
-    return motion is not Motion.ERRATIC and not (is_switch and motion is Motion.UNKNOWN)
+    return dynamics is not Dynamics.ERRATIC and not (is_switch and dynamics is Dynamics.UNKNOWN)
 
 
 def bounds_for(channel: Channel, limits: Limits, max_rate: float | None = None) -> Bounds:
     if not is_screened(channel, limits):
         return Bounds(span=inf)
-    motion, metres = motion_from_name(channel.name, channel.unit), metres_in(channel)
+    dynamics, metres = dynamics_from_name(channel.name, channel.unit), metres_in(channel)
     sign = -1.0 if is_distance_down(channel.name) and not limits.above else 1.0
     floods, droughts = (limits.above, limits.below) if sign > 0 else (limits.below, limits.above)
     limit = max((sign * each for each in floods), default=nan)
@@ -66,7 +66,7 @@ def bounds_for(channel: Channel, limits: Limits, max_rate: float | None = None) 
     span = max(spans, default=_UNWATCHED_SPAN_M / metres if metres else 0.0)
     is_watched = bool(floods or limits.rise)
     falls_from = inf
-    if motion in (Motion.STAGE, Motion.FLOW) or (motion is Motion.UNKNOWN and is_watched):
+    if dynamics in (Dynamics.STAGE, Dynamics.FLOW) or (dynamics is Dynamics.UNKNOWN and is_watched):
         # Where a low level is a hazard too, only a fall out of a flood is held to be false.
         falls_from = min((sign * each for each in floods), default=inf) if droughts else -inf
     return Bounds(

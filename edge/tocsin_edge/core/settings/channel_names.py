@@ -31,7 +31,7 @@ _DEPTHS_MM = {"mm": 1.0, "cm": 10.0, "in": 25.4}
 _USUAL_TIP_MM = 0.2
 
 
-class Motion(Enum):
+class Dynamics(Enum):
     """How a level can change from one reading to the next."""
 
     STAGE = "stage"  # the height of water, which may rise at a stroke, but takes time to fall
@@ -41,17 +41,17 @@ class Motion(Enum):
     UNKNOWN = "unknown"
 
 
-def motion_from_name(name: str, unit: str | None) -> Motion:
+def dynamics_from_name(name: str, unit: str | None) -> Dynamics:
     words = _words(name)
     if _SMOOTH.search(words) or unit in ("V", "degC", "degF", "hPa", "%"):
-        return Motion.SMOOTH
+        return Dynamics.SMOOTH
     if _FLOW.search(words) or unit in ("m3/s", "ft3/s", "L/s"):
-        return Motion.FLOW
+        return Dynamics.FLOW
     if _ERRATIC.search(words) or unit in ("m/s", "km/h", "mph", "kn", "deg", "mm/h", "in/h"):
-        return Motion.ERRATIC
+        return Dynamics.ERRATIC
     if _STAGE.search(words) or _DISTANCE.search(words) or unit in ("m", "cm", "ft"):
-        return Motion.STAGE
-    return Motion.UNKNOWN
+        return Dynamics.STAGE
+    return Dynamics.UNKNOWN
 
 
 def is_distance_down(name: str) -> bool:

@@ -16,7 +16,7 @@ from tocsin_edge.base.times import format_time
 from tocsin_edge.base.units import unit_from_name
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.spec import Forecast
-from tocsin_edge.core.settings.channel_names import Motion, kind_from_name, motion_from_name
+from tocsin_edge.core.settings.channel_names import Dynamics, dynamics_from_name, kind_from_name
 from tocsin_firmware.floats import Array
 
 MAX_CHANNELS, _PLACES_FOR_RAIN = 12, 4
@@ -31,7 +31,7 @@ _READINGS_NEAR = 5
 
 def is_gauge(name: str) -> bool:
     """Return whether the name is that of a river's level or flow."""
-    return motion_from_name(name, unit_from_name(name)) in (Motion.STAGE, Motion.FLOW)
+    return dynamics_from_name(name, unit_from_name(name)) in (Dynamics.STAGE, Dynamics.FLOW)
 
 
 def read_inputs(
