@@ -16,11 +16,12 @@ from tocsin_edge.base.times import parse_time
 from tocsin_edge.core import Predict
 from tocsin_edge.core.alarms.messages import AlarmEvent
 from tocsin_edge.core.alarms.model_stage import Query
-from tocsin_edge.core.alarms.monitors import Monitor
+from tocsin_edge.core.alarms.monitors import Monitor, SensorMonitor
 from tocsin_edge.core.pipeline import Pipeline
+from tocsin_edge.core.portable.history import JUST_AFTER_S
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.portable.verdicts import wait_for_next
-from tocsin_edge.core.screening.intake import Intake, Taken, shifted
+from tocsin_edge.core.screening.intake import Doubt, Intake, Taken, shifted
 from tocsin_edge.core.screening.sender_clock import SET_AFTER, Placement, SenderClock
 from tocsin_edge.core.settings.policy import Policy
 
@@ -34,6 +35,7 @@ def _ignore(*_: object) -> None:
 class Processor:
     def __init__(self, policy: Policy, faults: Mapping[str, float] | None = None) -> None:
         self.intake, self.pipeline = Intake(policy), Pipeline(policy, faults)
+        self.pipeline.recent.on_new_hold = self.intake.keep_hold
         self.senders: dict[str, SenderClock] = {}
         self.announce: Callable[[float, Sequence[AlarmEvent]], object] = _ignore
         self.record: Callable[[Taken], object] = _ignore
@@ -49,7 +51,11 @@ class Processor:
         self, spec: ModelSpec | None, predict: Predict | None = None, fault: str | None = None
     ) -> list[AlarmEvent]:
         if spec != self.pipeline.spec:
+            before = self.intake.inputs
             self.intake.set_model(spec)
+            for name, each in before.items():
+                if self.intake.inputs.get(name) is not each:
+                    self.pipeline.doubts.note(Doubt(name))
         events = self.pipeline.set_model(spec, predict, fault)
         self._shortest_wait = min(self.pipeline.shortest_wait(), wait_for_next(0.0))
         self.reconsider()
@@ -135,7 +141,9 @@ class Processor:
     def _advance(self, now: float) -> None:
         """Act at each time before `now` when something runs out."""
         while self._due < now:
-            times = (*self.pipeline.due_times(self.now), *self.intake.due_times())
+            # A report that came at the very time when the intake had something due put that off.
+            owed = (max(time, self.now + JUST_AFTER_S) for time in self.intake.due_times())
+            times = (*self.pipeline.due_times(self.now), *owed)
             self._due = min((time for time in times if time > self.now), default=inf)
             if self._due < now:
                 self._step(self._due, self.intake.idle(self._due), everything=True)
@@ -146,6 +154,9 @@ class Processor:
         self.record(taken)
         while self.intake.in_outages:
             pipeline.recent.spread(*self.intake.in_outages.pop(), taken.time)
+            everything = True
+        while self.intake.borne_out:
+            pipeline.bear_out(self.intake.borne_out.pop())
         if events := pipeline.apply_rules(now, taken, everything):
             self.announce(now, events)
         model = pipeline.model
@@ -158,7 +169,8 @@ class Processor:
         for listener in self.listeners:
             listener(taken)
         while corrections:
-            self.record(corrections.pop())
+            if (correction := corrections.pop()).time > -inf:  # else it is from before a restart
+                self.record(correction)
         if taken.time + self._shortest_wait < self._due:
             self._due = taken.time + self._shortest_wait
 
@@ -168,7 +180,14 @@ class Processor:
 
     def let_go(self, monitor: Monitor, now: float) -> None:
         """An operator has seen that the hazard is over. Drop the held value of each channel under
-        this alarm that cannot be believed, and believe the next reading from it."""
+        this alarm that cannot be believed, and believe the next reading from it. For a sensor's
+        fault, the operator has seen to the sensor, and the held value stands."""
+        if isinstance(monitor, SensorMonitor):
+            each = self.intake.inputs[monitor.channel]
+            if each.doubt.trouble:
+                self.pipeline.doubts.note(each.start_afresh())
+                self.pipeline.recent.await_afresh(monitor.channel, now)
+                monitor.liveness.since = now
         for history in monitor.watched:
             name = history.channel.name
             if self.pipeline.doubts.trouble(name):
@@ -176,12 +195,16 @@ class Processor:
                 self.pipeline.doubts.note(self.intake.inputs[name].start_afresh())
         self._step(now, Taken(now, [], [], []), everything=True)
 
-    def merge_history(self, dumped: Mapping[str, Any], then: float) -> None:
+    def merge_history(self, dumped: Mapping[str, Any], then: float, now: float) -> None:
         """Take up the channels, windows and screens of the time `then`, behind any since."""
         self.pipeline.recent.load(dumped, then)
-        for taken in self.intake.load(dumped["screens"], then):
-            self.record(taken)
-            self.pipeline.recent.add(self.now, taken)
+        self.load_screens(dumped["screens"], then, now)
+
+    def load_screens(self, dumped: Mapping[str, Any], then: float, now: float) -> None:
+        for name in dumped.keys() & self.intake.inputs.keys():
+            if taken := self.intake.inputs[name].load(dumped[name], then, now):
+                self.record(taken)
+                self.pipeline.recent.add(self.now, taken)
         self.reconsider()
 
     def dump_senders(self, now: float) -> dict[str, Any]:

@@ -67,6 +67,7 @@ class SavedState:
         history = {
             "pipeline": processor.pipeline.recent.dump(now),
             "screens": processor.intake.dump(now),
+            "paces": processor.pipeline.recent.dump_paces(),
             "senders": processor.dump_senders(now),
             "meanings": {name: self._meaning(name) for name in processor.pipeline.histories},
             "heard": self.heard(),
@@ -108,9 +109,10 @@ class SavedState:
             "screens": {name: state for name, state in screens.items() if name in same},
         }
         self._processor.load_senders(saved.get("senders", {}), then)
+        now = self._clock.now()
+        self._processor.pipeline.recent.load_paces(saved.get("paces", {}), now)
         if then is None:
-            long_ago = self._clock.now() - _UNKNOWN_ABSENCE_S
-            self._processor.intake.load(self._undated["screens"], long_ago)
+            self._processor.load_screens(self._undated["screens"], now - _UNKNOWN_ABSENCE_S, now)
         else:
             self._merge(self._undated, then)
 
@@ -131,7 +133,8 @@ class SavedState:
     def _merge(self, saved: dict[str, Any], then: float) -> None:
         self._undated = None
         with _salvaging(HISTORY):
-            self._processor.merge_history(saved, min(then, self._clock.now()))
+            now = self._clock.now()
+            self._processor.merge_history(saved, min(then, now), now)
 
     def _meaning(self, name: str) -> str:
         """Old values under a new offset would look like a sudden rise."""

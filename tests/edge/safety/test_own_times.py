@@ -125,6 +125,64 @@ def test_an_earthquake_that_is_reported_late_still_sounds():
     assert site.changes("quake") == ["raised"]
 
 
+def backlog(site, count, every=600, wrong_by=0, order=1, **fields):
+    end = site.stamp() + wrong_by
+    for ago in range(count - 1, -1, -1)[::order]:
+        site.line(0.001, time=end - every * ago, **fields)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_backlog_of_over_a_week_is_no_cloudburst(order):
+    site = Site(RAIN)
+    for _ in range(3):
+        site.line(3600, time=site.stamp(-3600), rain_mm=0)
+    site.wait(9 * 86400)
+    backlog(site, 9 * 24, 3600, order=order, rain_mm=20)
+    assert (site.changes("wet"), total(site)) == ([], 20)
+
+
+def test_a_backlog_after_a_power_cut_of_unknown_length_is_no_cloudburst():
+    site = Site(RAIN)
+    for _ in range(3):
+        site.line(600, time=site.stamp(-600), rain_mm=2)
+    site = site.rebooted(36 * 600, ClockTrust.UNTRUSTED)
+    backlog(site, 36, rain_mm=2)
+    assert (site.changes("wet"), total(site)) == ([], 12)
+
+
+def test_a_dip_in_a_backlog_is_no_all_clear():
+    site = Site(GUIDE.replace("10min", "0s"))
+    for _ in range(3):
+        site.line(600, time=site.stamp(-600), level_m=3.3)
+    site.wait(1800)
+    for ago, value in ((1200, 3.1), (600, 3.2), (0, 3.3)):
+        site.line(0.01, time=site.stamp(ago), level_m=value)
+    assert site.changes("high") == ["raised"]
+
+
+def test_a_logger_that_sends_in_batches_sounds_after_its_clock_is_put_back():
+    site = Site()
+    for wrong_by, value in ((0, 3.0), (0, 3.0), (-10800, 3.01), (-10800, 3.3)):
+        site.wait(3600)
+        backlog(site, 6, wrong_by=wrong_by, level_m=value)
+    assert site.changes("high") == ["raised"]
+
+
+def test_a_clock_that_stands_at_a_likely_date_loses_no_second_flood():
+    site, stamp = Site(GUIDE.replace("10min", "0s")), 1.7e9
+    for value in (ramp(2.6, 3.4) + ramp(3.3, 2.7)) * 2:
+        site.line(60, time=stamp, level_m=value)
+    assert site.changes("high") == ["raised", "cleared"] * 2
+
+
+def test_an_earthquake_from_a_clock_that_was_reset_clears():
+    site = Site('[[alarm]]\nname = "quake"\nchannel = "magnitude"\nabove = 5\n')
+    site.line(time=site.stamp(), magnitude=1)
+    site.line(3600, time=Y2K, magnitude=6)
+    site.wait(601)
+    assert site.changes("quake") == ["raised", "cleared"]
+
+
 def test_the_export_has_each_reading_at_its_own_time_and_no_spike(port):
     write_config(GUIDE + RAIN, doubt=True)
     now, levels = round(time.time()), [1.0, 1.01, 6.0, 1.02, 2.0, 2.01]

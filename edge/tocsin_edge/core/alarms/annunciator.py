@@ -80,6 +80,11 @@ class Annunciator:
         shelf = inf if self.shelved_until is None else self.shelved_until
         return min(delay, shelf, self._ack_end(self.demand) if self.acknowledged else inf)
 
+    def bear_out(self) -> None:
+        """The doubted reading was right. If the next is doubted too, that is another doubt."""
+        self.unconfirmed, self.evidence = False, Evidence.SOUND
+        self._machine.in_doubt = False
+
     def acknowledge(self, now: float) -> list[Change]:
         changes = self.step(now, self.demand)
         if self.sounding:

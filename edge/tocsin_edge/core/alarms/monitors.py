@@ -22,6 +22,7 @@ EVENT_OFF_DELAY_S = 600.0  # an event lasts an instant; its alarm must last long
 _MARKEDLY = 0.1  # of the span, and a quarter of how far past its limit it already is
 _MARKEDLY_OF_WINDOW = 0.25  # of a limit on a rise or a sum
 _CHATTER_S = 1800.0  # an alarm that is back this soon was cleared by a wave
+_JUST_HEARD_S = 10.0
 _WAVE = 0.1  # of the span, at the most
 
 # Looking a member up on its Enum costs more than the rest of a demand.
@@ -136,17 +137,20 @@ class RuleMonitor(Monitor):
             self._deadband = min(default_deadband(channel, limit), (self._high - self._low) / 4)
             self._highest_wave = _WAVE * span
         self._wave = 0.0  # a wider deadband, for waves that have shown themselves
-        self._cleared_at, self._trough = -inf, 0.0
+        self._met_at, self._cleared_at, self._trough = -inf, -inf, 0.0
 
     def demand(self, now: float) -> Demand:
         value = self._history.value(now)
         if value != value:
-            return _UNKNOWN if self._history.is_missing(now) else _OFF
+            return self._demand_with_no_value(now)
         if self._window:
             value = self._window.value
         if not self._low < value < self._high:
+            self._met_at = now
             return self._on
         if self.alarm.sounding:
+            if now - self._met_at > _CHATTER_S:
+                self._wave = 0.0
             if round(self.excess(now) + max(self._deadband, self._wave), 12) >= 0:
                 return self._on
             if self._window and self._history.channel.name in self._doubts.catching_up:
@@ -156,6 +160,13 @@ class RuleMonitor(Monitor):
         if self._doubts.by_channel and self._doubts.trouble(self._history.channel.name):
             return _UNKNOWN
         return _OFF
+
+    def _demand_with_no_value(self, now: float) -> Demand:
+        window = self._window if self._history.channel.counter else None
+        # A counter's first total after an outage is no reading, but it adds to the sums.
+        if window and now - window.ends_at < _JUST_HEARD_S and window.value >= self._high:
+            return _ON
+        return _UNKNOWN if self._history.is_missing(now) else _OFF
 
     def evidence(self, now: float) -> Evidence:
         return self._doubts.evidence(self.watched, now) if self._doubts.by_channel else _SOUND
@@ -190,20 +201,20 @@ class SensorMonitor(Monitor):
     """A channel's sensor fault: it is silent, or what it says cannot be believed."""
 
     def __init__(self, history: History, doubts: Doubts) -> None:
-        self._name = history.channel.name
-        fault = AlarmId(Source.FAULT, f"sensor-fault:{self._name}")
+        self.channel = history.channel.name
+        fault = AlarmId(Source.FAULT, f"sensor-fault:{self.channel}")
         super().__init__(fault, Annunciator(), Severity.ADVISORY)
         self._history, self._doubts, self.liveness = history, doubts, Liveness(history)
 
     def demand(self, now: float) -> Demand:
-        return _ON if self._doubts.trouble(self._name) else self.liveness.demand(now)
+        return _ON if self._doubts.trouble(self.channel) else self.liveness.demand(now)
 
     def explain(self, now: float) -> AlarmDetails:
-        reason, silence = self._doubts.trouble(self._name), now - self._history.last_time
+        reason, silence = self._doubts.trouble(self.channel), now - self._history.last_time
         if not reason and self._history.is_missing(now):
             reason = "no usable reading has come"
             reason += f" for {format_roughly(silence)}" if silence < inf else ""
-        return AlarmDetails(channel=self._name, reason=reason)
+        return AlarmDetails(channel=self.channel, reason=reason)
 
     def take_over(self, old: Monitor) -> None:
         super().take_over(old)

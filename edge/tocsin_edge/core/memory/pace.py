@@ -1,5 +1,6 @@
 """How often a channel reports, as learned from its readings."""
 
+from collections.abc import Sequence
 from math import inf
 
 _MISSED_READINGS = 6
@@ -12,6 +13,7 @@ class Pace:
     def __init__(self) -> None:
         self.usual = 0.0  # seconds between readings; 0 until three gaps have shown it
         self.look_at = -inf
+        self.awaited_since = -inf  # a sensor is not to blame for the time that we were away
         self._gaps: list[float] = []
         self._longest = 0.0  # of the recent gaps, as on a radio that loses frames
 
@@ -23,6 +25,14 @@ class Pace:
             self._longest = max(min(gap, hold), self._longest * _FORGETTING)
             if len(self._gaps) == 3:
                 self.usual = sorted(self._gaps)[1]
+
+    def dump(self) -> list[float]:
+        return [self.usual, self._longest, *self._gaps]
+
+    def load(self, dumped: Sequence[float], now: float) -> None:
+        if not self.usual:
+            self.usual, self._longest, *self._gaps = dumped
+            self.awaited_since = now
 
     @property
     def patience(self) -> float:

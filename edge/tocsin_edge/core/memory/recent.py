@@ -1,6 +1,6 @@
 """What a gateway remembers of its channels: their histories, their pace, and the rules' windows."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from math import inf
 from typing import Any
@@ -9,7 +9,7 @@ from tocsin_edge.base.times import format_roughly
 from tocsin_edge.core.memory.doubts import Doubts
 from tocsin_edge.core.memory.pace import Pace
 from tocsin_edge.core.memory.windows import Window
-from tocsin_edge.core.portable.channels import ChannelKind
+from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.history import JUST_AFTER_S, History
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.screening.intake import Doubt, Taken
@@ -33,6 +33,9 @@ class RecentReadings:
             self._windows_of.setdefault(rule.channel, []).append(self.windows[rule.name])
         self._paces: dict[str, Pace] = {}  # of the channels whose silence is a fault
         self._overdue: set[str] = set()
+        self._stretched: set[str] = set()  # whose hold has been lengthened to fit their pace
+        self._outages_ended: dict[str, float] = {}  # by a counter's total that gave no reading
+        self.on_new_hold: Callable[[Channel], None] | None = None
         self.has_news = False  # a sensor's fault may have changed
         self.set_model(None)
 
@@ -71,13 +74,21 @@ class RecentReadings:
 
     def spread(self, name: str, amount: float, until: float) -> None:
         """Add to the rules' sums what fell at unknown times since the channel's last reading."""
-        since = self.histories[name].last_time
-        for window in self._windows_of.get(name, ()) if since > -inf else ():
+        history = self.histories[name]
+        since = self._last_heard(history)
+        self._note_pace(name, self._paces.get(name), until, history)
+        self._outages_ended[name] = until
+        for window in self._windows_of.get(name, ()) if since > -inf and amount else ():
             for part in range(1, _OUTAGE_PARTS + 1):
                 window.add(since + (until - since) * part / _OUTAGE_PARTS, amount / _OUTAGE_PARTS)
 
+    def _last_heard(self, history: History) -> float:
+        return max(history.last_time, self._outages_ended.get(history.channel.name, -inf))
+
     def _withdraw(self, name: str, taken: Taken) -> None:
         history = self.histories[name]
+        if history.last_time == -inf:  # the leap was before a restart, and has not been restored
+            return
         history.withdraw(dict(taken.readings).get(name, history.last))
         for window in self._windows_of.get(name, ()):
             window.withdraw()
@@ -89,8 +100,8 @@ class RecentReadings:
         if name in self._overdue:
             self._overdue.discard(name)
             self._doubts.note(self._doubt(name)._replace(trouble=None))
-        pace.note(time, time - history.last_time, history.channel.hold)
-        if pace.usual > history.channel.hold:
+        pace.note(time, time - self._last_heard(history), history.channel.hold)
+        if pace.usual > history.channel.hold or name in self._stretched:
             self._track(name)
 
     def _doubt(self, name: str) -> Doubt:
@@ -113,7 +124,7 @@ class RecentReadings:
         history = self.histories[name]
         if not self._policy.keeps_pace(name) or pace.patience >= history.channel.hold:
             return inf
-        return history.last_time + pace.patience + JUST_AFTER_S
+        return max(self._last_heard(history), pace.awaited_since) + pace.patience + JUST_AFTER_S
 
     def due_times(self) -> Iterator[float]:
         for name in self._needed:
@@ -129,6 +140,11 @@ class RecentReadings:
         history.last_time -= history.channel.hold + JUST_AFTER_S
         self._overdue.discard(name)
 
+    def await_afresh(self, name: str, now: float) -> None:
+        """Count a channel's missed readings from now."""
+        if pace := self._paces.get(name):
+            pace.awaited_since = now
+
     def shift(self, names: Collection[str], seconds: float) -> None:
         """Move what these channels have said so far to another time."""
         for name in names:
@@ -136,6 +152,8 @@ class RecentReadings:
                 history.load(history.dump(0.0), seconds)
             if pace := self._paces.get(name):
                 pace.look_at += seconds
+            if name in self._outages_ended:
+                self._outages_ended[name] += seconds
             for window in self._windows_of.get(name, ()):
                 window.shift(seconds)
 
@@ -151,6 +169,14 @@ class RecentReadings:
             "channels": channels,
             "windows": {name: window.dump(now) for name, window in self.windows.items()},
         }
+
+    def dump_paces(self) -> dict[str, Any]:
+        return {name: pace.dump() for name, pace in self._paces.items() if pace.usual}
+
+    def load_paces(self, dumped: Mapping[str, Any], now: float) -> None:
+        for name in dumped.keys() & self._paces.keys():
+            self._paces[name].load(dumped[name], now)
+            self._track(name)
 
     def load(self, dumped: Mapping[str, Any], then: float) -> None:
         """Take up what `dump` gave at the time `then`, behind whatever has come since."""
@@ -180,8 +206,12 @@ class RecentReadings:
 
     def _track(self, name: str) -> History:
         spec, channel = self._spec, self._policy.resolve(name, self._spec)
+        self._stretched.discard(name)
         if (pace := self._paces.get(name)) and pace.usual > channel.hold:
             channel = replace(channel, hold=_HOLD_IN_GAPS * pace.usual)
+            self._stretched.add(name)
+        if self.on_new_hold:
+            self.on_new_hold(channel)
         history = self.histories.get(name)
         if history is None or history.channel.kind is not channel.kind:
             history = self.histories[name] = History(channel)

@@ -30,6 +30,10 @@ class Window:
             self._newest = time, value
         self._measure()
 
+    @property
+    def ends_at(self) -> float:
+        return self._newest[0] if self._newest else -inf
+
     def withdraw(self) -> None:
         """Forget the newest reading. The one that belies it is added next."""
         self._newest = None

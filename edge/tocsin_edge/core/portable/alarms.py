@@ -84,7 +84,7 @@ class Alarm:
         self._delays = {State.PENDING: on_delay, State.CLEARING: off_delay}
         self.state = State.CLEAR
         self.deadline = inf  # under a steady demand, nothing changes before this time
-        self._in_doubt, self._state_before, self._deadline_before = False, State.CLEAR, inf
+        self.in_doubt, self._state_before, self._deadline_before = False, State.CLEAR, inf
 
     @property
     def sounding(self) -> bool:
@@ -94,11 +94,11 @@ class Alarm:
         self, now: float, demand: Demand, evidence: Evidence = Evidence.SOUND
     ) -> Change | None:
         was_sounding, doubted = self.sounding, evidence is Evidence.DOUBTED
-        if doubted and not self._in_doubt:
+        if doubted and not self.in_doubt:
             self._state_before, self._deadline_before = self.state, self.deadline
-        if evidence is Evidence.BELIED and self._in_doubt and demand is Demand.OFF:
+        if evidence is Evidence.BELIED and self.in_doubt and demand is Demand.OFF:
             self.state, self.deadline = self._state_before, self._deadline_before
-        self._in_doubt = doubted
+        self.in_doubt = doubted
         moved = TRANSITIONS.get((self.state, demand))
         if moved is not None:
             self.state, self.deadline = moved, now + self._delays.get(moved, inf)

@@ -125,6 +125,8 @@ class Screen:
         if beyond > far * _BEYOND_DOUBT or (beyond > far and self._waiting != self._waiting):
             self._waiting = value
             return Verdict.IMPOSSIBLE
+        if value == 0 and self._refused != 0 and self._falls_from == -inf and not beyond >= 0:
+            return self._refuse(value, Verdict.IMPOSSIBLE)  # as a sensor says while it starts
         # A level that starts past its limit came from somewhere below it.
         usual = self._limit - 0.7 * self._span
         self._last = self._low = self._high = usual if beyond >= 0 else value
@@ -156,8 +158,9 @@ class Screen:
         sudden = _SUDDEN_FALL if self._limit == self._limit else _SUDDEN_FALL_UNWATCHED
         if fall <= max(sudden * scale, shown + LEAP * scale, self.usual_change()):
             return False
-        if gap < _MINUTES_APART_S and abs(value - self._refused) <= LEAP * scale:
-            return True  # it was seen to drop there at a stroke, so waiting proves nothing
+        moved = abs(value - self._refused)
+        if moved == 0 or (gap < _MINUTES_APART_S and moved <= LEAP * scale):
+            return True  # it dropped there at a stroke, or lies still, so waiting proves nothing
         kept = _DRAINS_IN_S / (now - self._last_time + _DRAINS_IN_S)
         return fall > (self._last - self._low) * (1 - kept) + LEAP / 2 * scale
 
@@ -180,7 +183,7 @@ class Screen:
             return self._refuse(value, Verdict.IMPOSSIBLE)
         if leap * (self._waiting - self._last) > 0:  # the second in a row that went this way
             self._note_leap(now, leap)
-            self.confirmed = True
+            self.confirmed = abs(leap) > _BELIED * abs(self._waiting - self._last)
             return self._believe(now, value)
         if abs(leap) <= far and gap > SLOW_S:
             return self._assume(now, value)

@@ -68,7 +68,7 @@ class ChannelInput:
         self._passed = Flag.PASS if has_checks else Flag.NOT_EVALUATED
         self._belief = Belief()
         self._waited = 0.0  # the value of the last leap that had to wait
-        self._in_doubt = (0.0, 0.0)  # the time and raw value of the last leap
+        self._in_doubt = (-inf, 0.0)  # the time and raw value of the last leap, since the start
         self._bounds = Bounds()
         self.screen = self.new_screen()
 
@@ -128,6 +128,8 @@ class ChannelInput:
             elif self._mm:
                 self._intake.add_rain(name, value * self._mm)
         if verdict is not _BELIEVED or is_stuck or self.doubt.unconfirmed or self.doubt.trouble:
+            if verdict is Verdict.UNCONFIRMED and self.doubt.unconfirmed and not belied:
+                self._intake.borne_out.append(name)
             flag = self._note_doubt(verdict, value, belied, is_stuck, taken) or flag
         self.flag = flag
         if flag is not _UNCHECKED or value != raw:
@@ -147,8 +149,9 @@ class ChannelInput:
             return raw, self._passed
         value, flag = self._checked(raw)
         # A code is known by its raw form. One that comes in line with the readings is a reading.
-        if self._converts and isinstance(self.screen, Screen) and looks_like_error_code(raw):
-            return value, flag if self.screen.is_near(value) else Flag.FAIL
+        if self._converts and self.screen and looks_like_error_code(raw):
+            is_in_line = isinstance(self.screen, Screen) and self.screen.is_near(value)
+            return value, flag if is_in_line else Flag.FAIL
         return value, flag
 
     def _checked(self, value: float) -> tuple[float, Flag]:
@@ -188,8 +191,7 @@ class ChannelInput:
                 trouble = self._wrong_unit or f"it sends impossible values, such as {self.raw:g}"
         elif verdict is Verdict.BASELINE:
             flag = Flag.MISSING
-            if value > 0:
-                self._intake.in_outages.append((name, value))
+            self._intake.in_outages.append((name, value))
         elif is_stuck:
             trouble = "its value has stopped changing"
         self.doubt = Doubt(name, belief.unconfirmed, trouble)
@@ -222,6 +224,43 @@ class ChannelInput:
         self._in_doubt = now, self._in_doubt[1]
         taken.readings.append((self.channel.name, value))
         taken.notes.append((self.channel.name, self._in_doubt[1], Flag.SUSPECT))
+        if self.channel.counter:  # a level has passed its leap on already
+            for each in self.derived:
+                each.take(value, None, taken)
+
+    def stay_dry(self, taken: Taken) -> None:
+        """Say the zero that a dry gauge leaves unsaid. No reading will come to settle a doubt."""
+        taken.readings.append((self.channel.name, 0.0))
+        if self.doubt.unconfirmed and _deadline(self) == inf:
+            self.doubt = self.doubt._replace(unconfirmed=False)
+            taken.doubts.append(self.doubt)
+
+    def dump(self, now: float) -> dict[str, Any]:
+        """What it has learned, with times counted from `now`."""
+        state = shifted(vars(self.screen), self.screen.TIMES, -now) if self.screen else {}
+        state["doubt"] = [self.doubt.unconfirmed, self.doubt.trouble]
+        if self._flat_line:
+            state["flat_line"] = self._flat_line.dump(now, self._intake.rain_mm)
+        return state
+
+    def load(self, dumped: Mapping[str, Any], then: float, now: float) -> Taken | None:
+        """Take up what `dump` gave at the time `then`, and return the doubt that it was in. If it
+        has been heard from since, return only what a counter gathered in between."""
+        name = self.channel.name
+        if screen := self.new_screen():
+            known = {key: value for key, value in dumped.items() if key in vars(screen)}
+            vars(screen).update(shifted(known, screen.TIMES, then), deadline=inf)
+            self.configure_screen(screen)
+        if self.first is None:
+            self.screen, self.doubt = screen, Doubt(name, *dumped.get("doubt", ()))
+            if self._flat_line and "flat_line" in dumped:
+                self._flat_line.load(dumped["flat_line"], now, self._intake.rain_mm)
+            return Taken(now, [], [], [self.doubt])
+        if not isinstance(screen, Counter) or screen.take(*self.first) is Verdict.BASELINE:
+            return None
+        if screen.deadline < inf:
+            screen.release()
+        return Taken(self.first[0], [(name, self.settings.convert(screen.value)[0])], [], [])
 
     def start_afresh(self) -> Doubt:
         """Believe the next reading, wherever it lies: an operator has seen to the sensor."""
@@ -236,6 +275,7 @@ class Intake:
         self.inputs: dict[str, ChannelInput] = {}
         self.corrections: list[Taken] = []  # to what is stored; their taker empties this list
         self.in_outages: list[tuple[str, float]] = []  # what counters gathered unheard; likewise
+        self.borne_out: list[str] = []  # channels whose leap another has followed; likewise
         self.rain_mm = 0.0  # at the gauge that has caught the most, since the gateway started
         self.now = -inf  # when the report in hand arrived
         self._caught: dict[str, float] = {}
@@ -284,11 +324,19 @@ class Intake:
     def doubt_all(self, report: Report, taken: Taken) -> None:
         """Let this report raise alarms, but clear none."""
         for each in self.channels_of([name for name, _ in report.readings]):
+            if each.channel.kind is ChannelKind.EVENT:  # no next reading would end the doubt
+                continue
             each.doubt = each.doubt._replace(unconfirmed=True)
             if not any(
                 doubt.belied for doubt in taken.doubts if doubt.channel == each.channel.name
             ):
                 taken.doubts.append(each.doubt)
+
+    def keep_hold(self, channel: Channel) -> None:
+        """A hold has been fitted to the sensor's pace, so a counter's outage follows it."""
+        if (each := self.inputs.get(channel.name)) and channel.counter:
+            each.channel = channel
+            each.configure_screen(each.screen)
 
     def add_rain(self, name: str, millimetres: float) -> None:
         if millimetres:
@@ -315,8 +363,9 @@ class Intake:
                 each.release(now, taken)
         if now >= self._dry_at:
             self._dry_at = now + _DRY_EVERY_S
-            quiet = (each for each in self._on_change if now - each.heard >= _DRY_EVERY_S)
-            taken.readings.extend((each.channel.name, 0.0) for each in quiet)
+            for each in self._on_change:
+                if now - each.heard >= _DRY_EVERY_S:
+                    each.stay_dry(taken)
         return taken
 
     def channels_of(self, fields: Sequence[str]) -> list[ChannelInput]:
@@ -326,32 +375,7 @@ class Intake:
         return found
 
     def dump(self, now: float) -> dict[str, Any]:
-        """What each screen has learned, with times counted from `now`."""
-        return {
-            name: shifted(vars(each.screen), each.screen.TIMES, -now)
-            for name, each in self.inputs.items()
-            if each.screen
-        }
-
-    def load(self, dumped: Mapping[str, Any], then: float) -> list[Taken]:
-        """Take up what `dump` gave at the time `then`, for channels not heard from since. Return
-        what counters that have been heard from gathered in between."""
-        gathered = []
-        for name in dumped.keys() & self.inputs.keys():
-            each = self.inputs[name]
-            if not (screen := each.new_screen()):
-                continue
-            known = {key: value for key, value in dumped[name].items() if key in vars(screen)}
-            vars(screen).update(shifted(known, screen.TIMES, then), deadline=inf)
-            each.configure_screen(screen)
-            if each.first is None:
-                each.screen = screen
-            elif isinstance(screen, Counter) and screen.take(*each.first) is not Verdict.BASELINE:
-                if screen.deadline < inf:
-                    screen.release()
-                amount = each.settings.convert(screen.value)[0]
-                gathered.append(Taken(each.first[0], [(name, amount)], [], []))
-        return gathered
+        return {name: each.dump(now) for name, each in self.inputs.items()}
 
 
 def shifted(state: Mapping[str, Any], times: Sequence[str], seconds: float) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """QARTOD's flags, the config's range check, and the check for a sensor that has stuck."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from math import inf, nan
 
@@ -87,6 +88,16 @@ class FlatLine:
         if stood > self._stuck_after() or now - self._soaked_at >= _RAIN_SHOWS_IN_S:
             return Flag.FAIL
         return Flag.PASS
+
+    def dump(self, now: float, rain_mm: float) -> list[float]:
+        """The time that a gateway is away says nothing of the gauge, so `load` skips it."""
+        ages = [now - self._since, now - self._soaked_at]
+        return [self._value, self._longest, self._changes, rain_mm - self._rain_then, *ages]
+
+    def load(self, dumped: Sequence[float], now: float, rain_mm: float) -> None:
+        self._value, self._longest, changes, rain, stood, soaked_for = dumped
+        self._changes, self._rain_then = int(changes), rain_mm - rain
+        self._since, self._soaked_at = now - stood, now - soaked_for
 
     def _stuck_after(self) -> float:
         if self._changes < _LIVELY_AFTER_CHANGES:

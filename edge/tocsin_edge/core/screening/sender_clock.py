@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 _REMEMBERED = 1024  # reports, to know a repeat by
 _ON_TIME_S = 2.0
 _AGREES_S = 120.0  # a sender whose clock is this near to ours has the right time
+_LATE_S = 2 * _AGREES_S  # a report that is later than this may be out of date
 _LATEST_S = 7 * 86400.0  # a report that claims to be later than this has a wrong clock
 _DOUBTED_FOR_S = 600.0  # after its clock seems to have gone back: these may be old reports
 SET_AFTER = 1262304000.0  # 2010; an earlier date is that of a clock that nobody has set
@@ -34,6 +35,9 @@ class SenderClock:
         self._anchor = (inf, nan)  # the arrival and stamp that began a run of evenly late reports
         self._doubted_until = self._repeats_to = -inf
         self._seen = array("I")
+        self._arrived = self._newest_came = -inf  # the last report, and the first with that stamp
+        self._least_late = self._least_late_before = inf  # in this batch, and in the one before
+        self._stands_still = False  # new readings go on coming under its newest stamp
 
     def is_repeat(self, mark: object, look: bool = True) -> bool:
         """Remember a report by what marks it out. `look`: whether it can have come before."""
@@ -47,17 +51,25 @@ class SenderClock:
 
     def place(self, now: float, wall: float, stamp: float, mark: object) -> Placement | None:
         """None for a repeat. `wall` is the date by our own clock, which may be wrong too."""
-        # Equal reports from a clock that has never moved are not repeats.
-        can_repeat = stamp <= self.newest and (self._has_advanced or stamp > SET_AFTER)
+        can_repeat = self._can_repeat(stamp)
         if self.is_repeat(mark, can_repeat):
             return None
+        pause, self._arrived = now - self._arrived, now
+        if stamp != self.newest:
+            self._stands_still, self._newest_came = False, now
+        elif -inf < self._newest_came < now - _AGREES_S:
+            self._stands_still = True
         if self.offset != self.offset:
             return self._first(now, wall, stamp)
         late = now - (stamp + self.offset)
+        is_late_again = self._is_as_late_as_the_last_batch(pause, late)
         if self._keeps_pace(now, stamp):
             self.is_running |= stamp > self.newest
             return self._rebase(now, stamp, late)
-        if late > _LATEST_S or (late > 2 * _AGREES_S and abs(wall - stamp) < _AGREES_S):
+        if is_late_again or (late > _LATE_S and abs(wall - stamp) < _AGREES_S):
+            return self._rebase(now, stamp, late)
+        if late > _LATEST_S and pause >= _ON_TIME_S:
+            self.is_running &= stamp < self.newest  # or else a long backlog may be starting
             return self._rebase(now, stamp, late)
         if late < 0:
             is_backlog = not self.is_running and -late > _ON_TIME_S
@@ -66,12 +78,29 @@ class SenderClock:
             return Placement(now, late if is_backlog else 0.0)
         if stamp <= self._repeats_to and can_repeat:
             return None
+        return self._as_stamped(now, stamp, late)
+
+    def _can_repeat(self, stamp: float) -> bool:
+        """Equal reports from a clock that does not move are not repeats."""
+        if stamp > self.newest or (stamp == self.newest and self._stands_still):
+            return False
+        return self._has_advanced or stamp > SET_AFTER
+
+    def _as_stamped(self, now: float, stamp: float, late: float) -> Placement:
         if stamp < self.newest:
             return Placement(min(stamp + self.offset, self.placed - 0.001))
         time = now if late < _ON_TIME_S else max(stamp + self.offset, self.placed + 0.001)
         self._has_advanced |= stamp > self.newest
         self.newest, self.placed = stamp, min(time, now)
-        return Placement(self.placed, doubted=now < self._doubted_until)
+        return Placement(self.placed, doubted=late > _LATE_S or now < self._doubted_until)
+
+    def _is_as_late_as_the_last_batch(self, pause: float, late: float) -> bool:
+        """Batches never keep pace line by line. If two end equally late, the clock was put back."""
+        if pause >= _ON_TIME_S:
+            self._least_late_before = self._least_late if pause > 2 * _LATE_S else inf
+            self._least_late = inf
+        self._least_late = min(self._least_late, late)
+        return late > _LATE_S and abs(late - self._least_late_before) < _AGREES_S
 
     def _first(self, now: float, wall: float, stamp: float) -> Placement | None:
         """With nothing to compare it with, a report is taken to be fresh."""
@@ -82,14 +111,10 @@ class SenderClock:
             self._anchor = now, stamp
             return None
         if self.heard_unstamped and _AGREES_S < age < _LATEST_S:
-            self.offset, self.newest, self.placed, self._anchor = (
-                now - wall,
-                wall,
-                now,
-                (now, stamp),
-            )
+            self.offset, self.newest, self.placed = now - wall, wall, now
+            self._anchor = now, stamp
             return Placement(now - age)
-        self.is_running |= abs(age) < _AGREES_S
+        self.is_running = abs(age) < _AGREES_S  # or else this may be the start of a backlog
         return self._rebase(now, stamp, 0.0)
 
     def _keeps_pace(self, now: float, stamp: float) -> bool:
@@ -111,6 +136,7 @@ class SenderClock:
         if abs(late) > _ON_TIME_S or now - self._anchor[0] >= _ON_TIME_S or self._anchor[0] == inf:
             self._anchor = now, stamp
         self.newest, self.placed, self.offset = stamp, now, now - stamp
+        self._least_late, self._least_late_before = 0.0, inf
         return Placement(now, doubted=now < self._doubted_until)
 
     def is_right(self, now: float, wall: float) -> bool:
