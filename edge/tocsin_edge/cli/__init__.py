@@ -4,8 +4,26 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from tocsin_edge.base.errors import exit_on_error
+from tocsin_edge.base.errors import TocsinError, exit_on_error
 from tocsin_edge.cli import commands
+
+
+class _Once(argparse.Action):
+    """Stores an option's value, and refuses a second, where argparse would keep the last."""
+
+    is_given = False
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option: str | None = None,
+    ) -> None:
+        if self.is_given:
+            raise TocsinError(f"{option} is given more than once; it takes one value")
+        self.is_given = True
+        setattr(namespace, self.dest, values)
 
 
 def main(config: Path = Path("gateway.toml")) -> None:
@@ -17,6 +35,7 @@ def main(config: Path = Path("gateway.toml")) -> None:
     def add(command: Callable[[argparse.Namespace], None]) -> Callable[..., object]:
         summary = command.__doc__
         sub = subparsers.add_parser(command.__name__, help=summary, description=summary)
+        sub.register("action", None, _Once)
         sub.set_defaults(command=command)
         sub.add_argument("-c", "--config", type=Path, default=config, help=f"default: {config}")
         if command is not commands.run:
@@ -90,6 +109,6 @@ def main(config: Path = Path("gateway.toml")) -> None:
     takes("--graded", type=Path, metavar="FILE.csv", help="grades so far, to correct each place by")
     takes("--worst", metavar="GRADE", help="if the grades' names do not tell")
 
-    args = parser.parse_args()
     with exit_on_error():
+        args = parser.parse_args()
         args.command(args)
