@@ -15,7 +15,7 @@ class LatestAnswer:
         self.row: Sequence[float] = ()
         self.output: Sequence[float] = [nan] * spec.output_width  # after any learner's correction
         self.probabilities: Sequence[float] = [nan] * len(spec.classes)
-        self._own_output = self.output
+        self._own_output: Sequence[float] = self.output
 
     def take(
         self, now: float, row: Sequence[float], output: Sequence[float] | None
