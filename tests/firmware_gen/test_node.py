@@ -7,6 +7,7 @@ import re
 import struct
 from dataclasses import replace
 from functools import cache
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -97,7 +98,11 @@ def sieve():
 @pytest.mark.parametrize("board", ["microbit", "stm32f4", "uno", "micropython"])
 def test_a_year_of_the_sieve_gives_the_gateways_alarms(board, tmp_path):
     first, hours = needs.cycles((6900, 150), (0, 8784))
-    data = nodes.as_sent(sieve_rows()[first : first + hours])
+    rows = sieve_rows()[first : first + hours]
+    wrong = [("discharge_m3s", 9999), ("discharge_m3s", 400), ("rain_mm", -7999), ("discharge_m3s", 0)]
+    for at, (name, value) in zip(range(9, hours, 17), cycle(wrong)):
+        rows[at] = rows[at][0], rows[at][1] | {name: value}
+    data = nodes.as_sent(rows)
     spec, model = sieve()
     wanted = nodes.Gateway(spec, model.engine()).read(data)
     assert {(moment.alarms[0], moment.faults > 0) for moment in wanted} > {(0, False), (1, False)}
