@@ -24,6 +24,7 @@ from tests.support.nodes import built
 from tocsin.features.selection import forecast_features, present_features
 from tocsin.training.forecast import board_budget
 from tocsin_edge.base.times import parse_time
+from tocsin_edge.core.portable.bands import Bands
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.features import Scale
 from tocsin_edge.core.portable.spec import (
@@ -99,7 +100,12 @@ def sieve():
 def test_a_year_of_the_sieve_gives_the_gateways_alarms(board, tmp_path):
     first, hours = needs.cycles((6900, 150), (0, 8784))
     rows = sieve_rows()[first : first + hours]
-    wrong = [("discharge_m3s", 9999), ("discharge_m3s", 400), ("rain_mm", -7999), ("discharge_m3s", 0)]
+    wrong = [
+        ("discharge_m3s", 9999),
+        ("discharge_m3s", 400),
+        ("rain_mm", -7999),
+        ("discharge_m3s", 0),
+    ]
     for at, (name, value) in zip(range(9, hours, 17), cycle(wrong)):
         rows[at] = rows[at][0], rows[at][1] | {name: value}
     data = nodes.as_sent(rows)
@@ -161,9 +167,14 @@ def station(kind):
     if kind == "logistic":
         fitted = make_pipeline(imputer, LogisticRegression(solver="liblinear")).fit(x, low)
     else:
-        fitted = make_pipeline(imputer, LinearRegression()).fit(x, -0.4 * low)
-        forecast = replace(forecast, rise=Rise(scale, 20.0, linear=True))
-    return ModelSpec(inputs, ("0", "1"), alarms, forecast), tocsin.compile(fitted, x)
+        # As the default model: percentiles of a level and of its peak, a rise, and two limits.
+        y = 0.4 * low[:, None] + np.array([-1, 0, 1, -1, 0, 1, 0])
+        fitted = make_pipeline(imputer, LinearRegression()).fit(x, y)
+        bands = Bands(scale, (60.0,), (0.1, 0.2), (1.0,), width=7, trees=6)
+        forecast = replace(forecast, rise=Rise(scale), bands=bands, other_limits=(1.0,))
+        alarms = (alarms[0], replace(alarms[1], label="2"))
+    classes = tuple(map(str, range(len(forecast.limits) + 1)))
+    return ModelSpec(inputs, classes, alarms, forecast), tocsin.compile(fitted, x)
 
 
 def traced_rows(output):
@@ -173,7 +184,7 @@ def traced_rows(output):
 
 
 @pytest.mark.parametrize(
-    ("kind", "flag"), [("rule", "-DTOCSIN_SOFT_REAL"), ("logistic", "-O0"), ("classes", "-O0")]
+    ("kind", "flag"), [("bands", "-DTOCSIN_SOFT_REAL"), ("logistic", "-O0"), ("classes", "-O0")]
 )
 def test_every_feature_has_the_gateways_bits(kind, flag, tmp_path):
     spec, model = station(kind)
