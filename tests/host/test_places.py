@@ -13,6 +13,7 @@ from tocsin.training.tabular.fit import Candidate, fit
 from tocsin.training.tabular.new_places import judge_new_places
 from tocsin.training.tabular.places import Places, find_places
 from tocsin.training.tabular.preprocessing import Steps
+from tocsin_firmware.ir import look_up
 
 NAMES = ["district", "village", "age", "floors", "roof"]
 
@@ -29,12 +30,18 @@ def test_known_places_get_the_model_with_places_and_new_ones_the_model_without()
     model = tocsin.compile(both.estimator, dataset.sample())
     for target in ("python", "onnx", "readable-python"):
         assert model.files(target)  # which verifies it
-    cases = {(1, 121): True, (1, 5): True, (np.nan, 121): True}
-    cases |= {(77, 5): False, (77, 121): False, (np.nan, np.nan): False}
+    cases = {(1, 121): True, (np.nan, 121): True}
+    cases |= {(1, 5): False, (77, 5): False, (77, 121): False, (np.nan, np.nan): False}
     for place, is_known in cases.items():
         row = np.array([[*place, 60, 2, 1]])
         wanted = known.probabilities(row) if is_known else without.probabilities(row[:, 2:])
         np.testing.assert_allclose(model.predict_proba(row), wanted, atol=1e-5)
+
+
+def test_a_new_village_stays_with_its_district_where_training_had_many_with_one_row():
+    for villages, vote in ((np.arange(100), 0), (np.arange(100) // 5, -1000)):
+        rows = np.column_stack([np.arange(100) // 50, villages]).astype(np.float32)
+        assert look_up(Places((0, 1), (0,)).votes(rows)[1], np.array([777.0])) == vote
 
 
 def test_places_with_no_telling_name_are_found_by_their_number_and_their_nesting():

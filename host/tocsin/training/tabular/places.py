@@ -19,6 +19,7 @@ _PLACE_NAME = re.compile(
 )
 _MANY_CATEGORIES = 33  # with no name to go by, so many are taken for places
 _NESTED = 0.98  # of a category's rows must lie in its usual coarser one
+_ENOUGH_ALONE = 0.04  # of the rows
 _VETO = -1000.0
 _MARGIN = 0.1  # of the surveyed area's width, that still counts as that area
 _CELLS = 4  # each way, in place of districts
@@ -38,10 +39,13 @@ class Places:
 
     def votes(self, rows: Array) -> list[Lookup]:
         """Return the votes for `ByPlace`. A place is known if any of its names is, but never in a
-        new district: ward 3 is another ward there. With no names, it must be in the same area."""
+        new district, where ward 3 is another ward. With no names, it must be in the same area."""
         if not self.named:
             return [_within_range(at, rows[:, at]) for at in self.coordinates]
-        return [_among(at, rows[:, at], at in self.outermost) for at in self.named]
+        return [
+            _among(at, rows[:, at], at in self.outermost or not _teaches_unseen(rows[:, at]))
+            for at in self.named
+        ]
 
     def districts(self, rows: Array) -> Array:
         """Return a number for each row's district, or for its cell of a grid; NaN for none."""
@@ -95,10 +99,17 @@ def _lies_in(rows: Array, fine: int, coarse: int) -> bool:
     return 1 - agree < (1 - _NESTED) * (1 - float(shares @ shares))
 
 
-def _among(column: int, values: Array, is_outermost: bool) -> Lookup:
+def _teaches_unseen(values: Array) -> bool:
+    """Return whether a model learns from this column what to do in a new ward of a known district.
+    It learns that from wards with one row, which look unseen when that row is encoded."""
+    alone = int((np.unique(values, return_counts=True)[1] == 1).sum())
+    return alone >= _ENOUGH_ALONE * len(values)
+
+
+def _among(column: int, values: Array, vetoes: bool) -> Lookup:
     seen = np.unique(values[~np.isnan(values)]).astype(np.float32)
     edges = np.union1d(seen, np.nextafter(seen, np.float32(-np.inf)))
-    unseen = _VETO if is_outermost else 0.0
+    unseen = _VETO if vetoes else 0.0
     votes = [*np.where(np.isin(edges, seen), 1.0, unseen), unseen, 0.0]
     return Lookup(column, edges, np.array(votes)[:, None])
 
