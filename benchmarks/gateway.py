@@ -21,7 +21,7 @@ from benchmarks.river import BIN, CHANNEL, RECORD, prepare
 from tocsin.simulation.station import Station
 from tocsin_edge.runtime import control_socket
 
-LIMIT = 100_000
+LIMIT = 1000
 ALARMS = (("a model's", "warning", 150), ("a rule's", "limit", LIMIT))
 ARRIVALS = (("whole line at once", 999), ("last byte alone", 1))
 CONFIG = f"""
@@ -43,6 +43,8 @@ off_delay = "0s"
 [web]
 port = 0
 """
+# For the delays alone, so that both contenders sound on one line, however far it leaps.
+CREDULOUS = f"[channel.{CHANNEL}]\ndoubt = false\n"
 COMMANDS = {
     "tocsin": [BIN / "tocsin-edge", "run"],
     "script": [
@@ -70,9 +72,14 @@ class Contender:
             assert select.select([self.process.stdout], [], [], 60)[0]
             heard += os.read(self.process.stdout.fileno(), 1 << 16)
 
-    def settle(self, **time_field: float) -> None:
-        for value in (LIMIT, 1):
-            self.station.send(line(self.rows[0], **{CHANNEL: value}, **time_field))
+    def settle(self, time: float | None = None) -> None:
+        """Raise the rule's alarm and clear it, each with the two lines that a leap needs."""
+        calm, sent = self.rows[0][CHANNEL], 0
+        for values in ((calm, calm, LIMIT, LIMIT), (calm, calm)):
+            for value in values:
+                sent += 1
+                dated = {"time": time + sent} if time else {}
+                self.station.send(line(self.rows[0], **{CHANNEL: value}, **dated))
             self.await_alarm()
 
     def lines_a_second(self, count: int) -> float:
@@ -153,15 +160,18 @@ def running(name: str, rows: list[dict], **time_field: float) -> Iterator[Conten
 def side_by_side(rows: list[dict]) -> dict[str, dict[str, float]]:
     table: dict[str, dict[str, float]] = {}
     for name in COMMANDS:
+        Path("gateway.toml").write_text(CONFIG % "system")
         with running(name, rows) as contender:
             found = {"CPU at one line a second, % of a core": 100 * contender.idle_share(62)}
+            count = 100_000 if name == "tocsin" else 5000
+            found["Lines a second"] = max(contender.lines_a_second(count) for _ in range(3))
+            found["Resident memory, MiB"] = contender.mebibytes()
+        Path("gateway.toml").write_text(CONFIG % "system" + CREDULOUS)
+        with running(name, rows) as contender:
             for (name_of, *alarm), (sent, last) in product(ALARMS, ARRIVALS):
                 times = [contender.latency(last, *alarm) * 1e6 for _ in range(400)]
                 for rank in (50, 99):
                     found[f"To {name_of} alarm, {sent}, p{rank}, µs"] = np.percentile(times, rank)
-            found["Resident memory, MiB"] = contender.mebibytes()
-            count = 100_000 if name == "tocsin" else 5000
-            found["Lines a second"] = max(contender.lines_a_second(count) for _ in range(3))
         for title, value in found.items():
             table.setdefault(title, {})[name] = value
     return table
