@@ -77,6 +77,8 @@ CASES = {
     "released, then belied": (FAST, "level_m", [2, 2, 4, *[None] * 4, 2], "00000110", "0" * 8),
     "a slow spike": (SLOW, "level_m", [2, 2, 4, 2], "0010", "0000"),
     "a slow dam break": (SLOW, "level_m", [2, 2, 4, 4.5], "0011", "0000"),
+    "a leap borne out by another": (SLOW, "level_m", [2, 2, 3.1, 6, 2.9], "00111", "00000"),
+    "a zero at the start": (SLOW, "level_m", [0, 2, 2], "000", "000"),
     "drowned": (SLOW, "level_m", [3.5, 3.6, *[0] * 8, 3.4], "1" * 11, "00" + "1" * 8 + "0"),
     "negative rain": (SLOW, "rain_mm", [0, -999, 60], "001", "000"),
     "a code for rain": (SLOW, "rain_mm", [0, 0, 999.9, 0], "0000", "0000"),

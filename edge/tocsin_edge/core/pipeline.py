@@ -150,12 +150,6 @@ class Pipeline:
                 events += monitor.judge(now)
         return events
 
-    def bear_out(self, name: str) -> None:
-        """A channel's leap has been followed by another, so what the first raised now stands."""
-        for monitor in self.monitors:
-            if self.histories[name] in monitor.watched:
-                monitor.alarm.bear_out()
-
     def score(self, query: Query) -> list[AlarmEvent]:
         """The second part."""
         assert self.model

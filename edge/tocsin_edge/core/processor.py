@@ -155,8 +155,6 @@ class Processor:
         while self.intake.in_outages:
             pipeline.recent.spread(*self.intake.in_outages.pop(), taken.time)
             everything = True
-        while self.intake.borne_out:
-            pipeline.bear_out(self.intake.borne_out.pop())
         if events := pipeline.apply_rules(now, taken, everything):
             self.announce(now, events)
         model = pipeline.model

@@ -56,12 +56,13 @@ class Scorer:
         return True
 
     def _take_batch(self, model: ModelStage) -> list[Query]:
-        """A model that has fallen behind skips to the present, but misses no event."""
+        """A model that has fallen behind skips to the present, but misses no event or doubt."""
         waiting, stale = self._state.queries, self._state.clock.now() - _STALE_S
         batch: list[Query] = []
         while waiting and len(batch) < _BATCH:
             query = waiting.popleft()
-            if query.now > stale or not waiting or model.has_event(query.taken):
+            is_current = query.now > stale or not waiting
+            if is_current or query.taken.doubts or model.has_event(query.taken):
                 batch.append(query)
         return batch
 

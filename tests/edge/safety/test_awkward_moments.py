@@ -86,6 +86,28 @@ def test_a_leap_that_another_has_borne_out_is_not_withdrawn():
     assert site.play([1.5, 1.5, 3.5, 7.0, 3.0], 3600) == "00111"
 
 
+def test_a_models_alarm_on_a_spike_after_a_true_leap_is_withdrawn_when_scored_later():
+    site = Site("", MODEL)
+    state = site.state
+    state.processor.ask_model = state._score_later
+    for flow in (60, 60, 90, 500, 92):
+        site.line(3600, **{FLOW: flow})
+        while state.queries:
+            state.score_now(state.queries.popleft())
+    assert [each.withdrawn for each in site.details("warning")] == [None, True]
+
+
+def test_an_unconfirmed_fall_does_not_clear_the_alarm_of_a_model_that_has_gone():
+    prompt = replace(SPEC.alarms[0], off_delay=0.0)
+    other = replace(SPEC, alarms=(replace(prompt, name="flood"),))
+    site = Site("", (replace(SPEC, alarms=(prompt,)), MODEL[1]))
+    site.play([200, 200], 3600, FLOW)
+    site.state.set_model(other, lambda _: (1.0, 0.0))
+    site.play([200, 140], 3600, FLOW)
+    site.wait(60)
+    assert site.changes("warning") == ["raised"]
+
+
 def test_a_spike_after_a_true_leap_is_still_withdrawn():
     assert Site(GUIDE).play([1.5, 1.5, 2.2, 9.0, 2.3], 3600) == "00010"
 

@@ -52,6 +52,8 @@ class Annunciator:
         self._machine.step(now, demand, evidence)
         self.withdrawn = self.unconfirmed and evidence is Evidence.BELIED and not self.active
         latched = self._latch and self.sounding and not self.acknowledged and not self.withdrawn
+        if evidence is Evidence.DOUBTED_ANEW:
+            self.unconfirmed, evidence = False, Evidence.DOUBTED
         sounding, doubted = self.active or latched, evidence is Evidence.DOUBTED
         self.unconfirmed = doubted and sounding and (self.unconfirmed or not self.sounding)
         if sounding != self.sounding or (sounding and (changes or self.renewal)):
@@ -79,11 +81,6 @@ class Annunciator:
         delay = self._machine.deadline if self._machine.deadline > now else inf
         shelf = inf if self.shelved_until is None else self.shelved_until
         return min(delay, shelf, self._ack_end(self.demand) if self.acknowledged else inf)
-
-    def bear_out(self) -> None:
-        """The doubted reading was right. If the next is doubted too, that is another doubt."""
-        self.unconfirmed, self.evidence = False, Evidence.SOUND
-        self._machine.in_doubt = False
 
     def acknowledge(self, now: float) -> list[Change]:
         changes = self.step(now, self.demand)

@@ -125,8 +125,10 @@ class ModelMonitor(ModelAlarmMonitor):
         return demand
 
     def answer(self, query: Query, probabilities: Sequence[float]) -> Sequence[AlarmEvent]:
-        self.judged_at, self._probabilities = query.now, probabilities
         evidence = query.evidence[self._number] if query.evidence else _SOUND
+        if query.evidence and evidence is Evidence.DOUBTED_ANEW and query.now == self.judged_at:
+            evidence = Evidence.DOUBTED  # `sound_at_once` has taken that news
+        self.judged_at, self._probabilities = query.now, probabilities
         return self.step(query.now, self.demand_for(query, probabilities), evidence)
 
     def excess(self, now: float) -> float:
@@ -238,6 +240,11 @@ class RetiredMonitor(ModelAlarmMonitor):
         if Demand.ON in demands or Demand.AT_ONCE in demands:
             return Demand.ON if self.alarm.sounding else _OFF
         return _OFF if self.successor and Demand.UNKNOWN not in demands else Demand.UNKNOWN
+
+    def evidence(self, now: float) -> Evidence:
+        monitors = self.successor.monitors if self.successor else []
+        is_doubted = any(each.alarm.evidence is Evidence.DOUBTED for each in monitors)
+        return Evidence.DOUBTED if is_doubted else _SOUND
 
     def explain(self, now: float) -> AlarmDetails:
         names = [name for name in self.cause.readings or () if name in self._histories]

@@ -20,9 +20,9 @@ class Doubts:
             self.by_channel[doubt.channel] = doubt
 
     def end_step(self) -> None:
-        """A reading is belied once."""
-        for doubt in [each for each in self.by_channel.values() if each.belied]:
-            self.note(doubt._replace(belied=False))
+        """A reading is belied, or borne out, once."""
+        for doubt in [each for each in self.by_channel.values() if each.belied or each.borne_out]:
+            self.note(doubt._replace(belied=False, borne_out=False))
 
     def trouble(self, name: str) -> str | None:
         """Why a channel cannot be believed. No alarm that watches it clears meanwhile."""
@@ -34,5 +34,5 @@ class Doubts:
         for history in histories:
             if doubt := self.by_channel.get(history.channel.name):
                 in_doubt = doubt.unconfirmed and not history.is_missing(now)
-                found = with_channel(found, doubt.belied, in_doubt)
+                found = with_channel(found, doubt.belied, doubt.borne_out, in_doubt)
         return found

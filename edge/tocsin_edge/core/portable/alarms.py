@@ -46,6 +46,7 @@ class Demand(StrEnum):
 class Evidence(StrEnum):
     SOUND = "sound"
     DOUBTED = "doubted"  # a reading behind the demand is unconfirmed
+    DOUBTED_ANEW = "doubted anew"  # so is this one, but it has borne out the one before
     BELIED = "belied"  # the one that was doubted has turned out wrong
 
 
@@ -84,7 +85,7 @@ class Alarm:
         self._delays = {State.PENDING: on_delay, State.CLEARING: off_delay}
         self.state = State.CLEAR
         self.deadline = inf  # under a steady demand, nothing changes before this time
-        self.in_doubt, self._state_before, self._deadline_before = False, State.CLEAR, inf
+        self._in_doubt, self._state_before, self._deadline_before = False, State.CLEAR, inf
 
     @property
     def sounding(self) -> bool:
@@ -93,12 +94,13 @@ class Alarm:
     def step(
         self, now: float, demand: Demand, evidence: Evidence = Evidence.SOUND
     ) -> Change | None:
-        was_sounding, doubted = self.sounding, evidence is Evidence.DOUBTED
-        if doubted and not self.in_doubt:
+        was_sounding, anew = self.sounding, evidence is Evidence.DOUBTED_ANEW
+        doubted = anew or evidence is Evidence.DOUBTED
+        if anew or (doubted and not self._in_doubt):
             self._state_before, self._deadline_before = self.state, self.deadline
-        if evidence is Evidence.BELIED and self.in_doubt and demand is Demand.OFF:
+        if evidence is Evidence.BELIED and self._in_doubt and demand is Demand.OFF:
             self.state, self.deadline = self._state_before, self._deadline_before
-        self.in_doubt = doubted
+        self._in_doubt = doubted
         moved = TRANSITIONS.get((self.state, demand))
         if moved is not None:
             self.state, self.deadline = moved, now + self._delays.get(moved, inf)

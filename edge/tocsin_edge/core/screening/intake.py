@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
-from tocsin_edge.base.readings import LARGEST, Report
-from tocsin_edge.base.units import same_unit
+from tocsin_edge.base.readings import Report
 from tocsin_edge.core.portable.belief import FAILURES_TO_FAULT, Belief
 from tocsin_edge.core.portable.channels import Channel, ChannelKind
 from tocsin_edge.core.portable.counters import AmountScreen, Counter
 from tocsin_edge.core.portable.screen import Bounds, Screen
 from tocsin_edge.core.portable.spec import ModelSpec
-from tocsin_edge.core.portable.verdicts import Verdict, looks_like_error_code
-from tocsin_edge.core.screening.quality import Flag, FlatLine, RangeCheck
+from tocsin_edge.core.portable.verdicts import Verdict
+from tocsin_edge.core.screening.conversion import Conversion
+from tocsin_edge.core.screening.quality import Flag, FlatLine
 from tocsin_edge.core.settings.bounds import Limits, bounds_for
 from tocsin_edge.core.settings.channel_names import Dynamics, dynamics_from_name, millimetres_in
 from tocsin_edge.core.settings.channel_settings import ChannelSettings
@@ -30,6 +30,7 @@ class Doubt(NamedTuple):
     unconfirmed: bool = False
     trouble: str | None = None  # why it cannot be believed at all
     belied: bool = False  # its last value was wrong
+    borne_out: bool = False  # its last value was right, and this one leaps again
 
 
 class Taken(NamedTuple):
@@ -58,14 +59,11 @@ class ChannelInput:
         self.flag, self.failed = Flag.NOT_EVALUATED, 0
         self.doubt, self.heard = Doubt(channel.name), -inf
         self.first: tuple[float, float] | None = None  # its first raw value, and when
-        self._converts, self._mm = settings.converts, millimetres_in(channel.name, channel.unit)
-        self._range = RangeCheck(*settings.range) if settings.range else None
+        self._conversion = Conversion(settings)
+        self._mm = millimetres_in(channel.name, channel.unit)
         is_river = dynamics_from_name(channel.name, channel.unit) in (Dynamics.STAGE, Dynamics.FLOW)
         is_checked = settings.flat or (is_river and channel.kind is ChannelKind.LEVEL)
         self._flat_line = FlatLine(settings) if is_checked else None
-        self._wrong_unit: str | None = None
-        has_checks = settings.range or settings.max_rate or settings.flat
-        self._passed = Flag.PASS if has_checks else Flag.NOT_EVALUATED
         self._belief = Belief()
         self._waited = 0.0  # the value of the last leap that had to wait
         self._in_doubt = (-inf, 0.0)  # the time and raw value of the last leap, since the start
@@ -90,8 +88,8 @@ class ChannelInput:
     def configure(self, channel: Channel, limits: Limits) -> None:
         settings, self.channel, self.derived = self.settings, channel, []
         self._bounds = bounds_for(channel, limits, settings.max_rate)
-        if self._range:
-            self._range.low_is_hazard = bool(limits.below)
+        if self._conversion.range:
+            self._conversion.range.low_is_hazard = bool(limits.below)
         self.configure_screen(self.screen)
 
     def configure_screen(self, screen: Screen | AmountScreen | Counter | None) -> None:
@@ -107,12 +105,12 @@ class ChannelInput:
         if now < self.heard:
             return self._take_late(raw, unit, taken)
         self.raw, self.heard, self.first = raw, now, self.first or (now, raw)
-        value, flag = self._converted(raw, unit)
+        value, flag = self._conversion.take(raw, unit, self.channel, self.screen)
         verdict, belied = _BELIEVED if flag is not _FAIL else Verdict.IMPOSSIBLE, False
         if screen and verdict is _BELIEVED:
             verdict, value, belied = screen.take(now, value), screen.value, screen.belied
             if self.channel.counter:
-                value, flag = self._checked(value)
+                value, flag = self._conversion.apply(value)
                 verdict = verdict if flag is not Flag.FAIL else Verdict.IMPOSSIBLE
         if self.derived and verdict not in (Verdict.IMPOSSIBLE, Verdict.BASELINE):
             for each in self.derived:  # each doubts for itself, by its own limits
@@ -128,40 +126,12 @@ class ChannelInput:
             elif self._mm:
                 self._intake.add_rain(name, value * self._mm)
         if verdict is not _BELIEVED or is_stuck or self.doubt.unconfirmed or self.doubt.trouble:
-            if verdict is Verdict.UNCONFIRMED and self.doubt.unconfirmed and not belied:
-                self._intake.borne_out.append(name)
             flag = self._note_doubt(verdict, value, belied, is_stuck, taken) or flag
         self.flag = flag
         if flag is not _UNCHECKED or value != raw:
             self.failed += flag is Flag.FAIL
             taken.notes.append((name, raw, flag))
         return None
-
-    def _converted(self, raw: float, unit: str | None) -> tuple[float, Flag]:
-        settings = self.settings
-        if unit:
-            wanted = settings.source_unit if self._converts else self.channel.unit
-            mismatch = f"the sensor sends {unit}, not {wanted}; convert it with scale and offset"
-            self._wrong_unit = None if same_unit(unit, wanted) else mismatch
-        if (unit and self._wrong_unit) or raw in settings.invalid:
-            return raw, Flag.FAIL
-        if self.channel.counter or not (self._converts or self._range):
-            return raw, self._passed
-        value, flag = self._checked(raw)
-        # A code is known by its raw form. One that comes in line with the readings is a reading.
-        if self._converts and self.screen and looks_like_error_code(raw):
-            is_in_line = isinstance(self.screen, Screen) and self.screen.is_near(value)
-            return value, flag if is_in_line else Flag.FAIL
-        return value, flag
-
-    def _checked(self, value: float) -> tuple[float, Flag]:
-        flag = self._passed
-        if self._converts:
-            value, beyond_rating = self.settings.convert(value)
-            flag = Flag.SUSPECT if beyond_rating else flag
-        if self._range:
-            flag = max(flag, self._range.judge(value))
-        return value, flag if abs(value) <= LARGEST else Flag.FAIL
 
     def _note_doubt(
         self, verdict: Verdict, value: float, belied: bool, is_stuck: bool, taken: Taken
@@ -187,21 +157,23 @@ class ChannelInput:
             trouble, flag = before.trouble, Flag.FAIL
             if verdict is Verdict.FALL:
                 trouble = f"it has dropped to {value:g}, as no river does; it may be under water"
-            elif self._wrong_unit or belief.failures == FAILURES_TO_FAULT:
-                trouble = self._wrong_unit or f"it sends impossible values, such as {self.raw:g}"
+            elif self._conversion.wrong_unit:
+                trouble = self._conversion.wrong_unit
+            elif belief.failures == FAILURES_TO_FAULT:
+                trouble = f"it sends impossible values, such as {self.raw:g}"
         elif verdict is Verdict.BASELINE:
             flag = Flag.MISSING
             self._intake.in_outages.append((name, value))
         elif is_stuck:
             trouble = "its value has stopped changing"
         self.doubt = Doubt(name, belief.unconfirmed, trouble)
-        if belied or self.doubt != before:
-            taken.doubts.append(self.doubt._replace(belied=belied))
+        if belied or belief.borne_out or self.doubt != before:
+            taken.doubts.append(self.doubt._replace(belied=belied, borne_out=belief.borne_out))
         return flag
 
     def _take_late(self, raw: float, unit: str | None, taken: Taken) -> None:
         """A reading from before the last. A later total has already covered a counter's."""
-        value, flag = self._converted(raw, unit)
+        value, flag = self._conversion.take(raw, unit, self.channel, self.screen)
         if flag is Flag.FAIL or not self._fits_the_past(value):
             flag = Flag.FAIL
         elif not self.channel.counter:
@@ -220,7 +192,9 @@ class ChannelInput:
         """Use the leap that no reading has followed in time."""
         assert self.screen
         self.screen.release()
-        value = self._checked(self.screen.value)[0] if self.channel.counter else self.screen.value
+        value = self.screen.value
+        if self.channel.counter:
+            value, _ = self._conversion.apply(value)
         self._in_doubt = now, self._in_doubt[1]
         taken.readings.append((self.channel.name, value))
         taken.notes.append((self.channel.name, self._in_doubt[1], Flag.SUSPECT))
@@ -275,7 +249,6 @@ class Intake:
         self.inputs: dict[str, ChannelInput] = {}
         self.corrections: list[Taken] = []  # to what is stored; their taker empties this list
         self.in_outages: list[tuple[str, float]] = []  # what counters gathered unheard; likewise
-        self.borne_out: list[str] = []  # channels whose leap another has followed; likewise
         self.rain_mm = 0.0  # at the gauge that has caught the most, since the gateway started
         self.now = -inf  # when the report in hand arrived
         self._caught: dict[str, float] = {}
@@ -327,9 +300,8 @@ class Intake:
             if each.channel.kind is ChannelKind.EVENT:  # no next reading would end the doubt
                 continue
             each.doubt = each.doubt._replace(unconfirmed=True)
-            if not any(
-                doubt.belied for doubt in taken.doubts if doubt.channel == each.channel.name
-            ):
+            news = (doubt for doubt in taken.doubts if doubt.channel == each.channel.name)
+            if not any(doubt.belied or doubt.borne_out for doubt in news):
                 taken.doubts.append(each.doubt)
 
     def keep_hold(self, channel: Channel) -> None:
