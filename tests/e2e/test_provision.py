@@ -226,7 +226,7 @@ def test_a_command_is_packaged_with_the_files_that_it_names(given, command, carr
     [
         ('"command"\ncommand = ["python3", "./absent.py"]', "'./absent.py', which is not a file"),
         ('"command"\ncommand = ["python3", "/home/pi/siren.py"]', "in a home folder"),
-        ('"cap"\nfolder = "/var/www/cap"', "cannot write in '/var/www/cap'"),
+        ('"CAP"\nfolder = "/var/www/cap"', "cannot write in '/var/www/cap'"),
         ('"cap"\nfolder = "../cap"', "cannot write in '../cap'"),
     ],
 )

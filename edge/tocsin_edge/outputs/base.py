@@ -150,6 +150,10 @@ class Output:
     def follows(self, name: str, source: str, severity: str) -> bool:
         return self.filter.follows(name, source, severity) and name != f"output-fault:{self.label}"
 
+    def by_group(self) -> dict[str, "Output"]:
+        """The output as each group of people has it, except those that name only faults."""
+        return {}
+
     def recipients(self) -> tuple[list[Recipient], list[str]]:
         """Those that can be used, and what is wrong with any others."""
         return [Recipient()], []

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from tocsin_edge.base.clocks import Clock
 from tocsin_edge.base.files import write_atomically, write_obstacles
-from tocsin_edge.base.schema import Duration
+from tocsin_edge.base.schema import Duration, Secret
 from tocsin_edge.base.times import ClockTrust, format_duration, format_time
 from tocsin_edge.core.alarms.messages import AlarmMessage
 from tocsin_edge.core.portable.alarms import Change, Source
@@ -34,8 +34,8 @@ class CapOutput(Output):
     PROBE_S: ClassVar = 3600.0
 
     folder: Path | None = None
-    url: str | None = None
-    headers: dict[str, str] = field(default_factory=dict)
+    url: Secret | None = field(default=None, repr=False)
+    headers: dict[str, Secret] = field(default_factory=dict, repr=False)
     sender: str | None = None
     category: str = "Safety"
     event: str | None = None
@@ -129,6 +129,8 @@ class _Alerts(Sender):
             instruction = (is_first and settings.instruction) or fields["advice"] or None
         all_clear = news_in(notice) in (News.CLEARED, News.DRILL_ENDED, News.FAULT_CLEARED)
         onset = stated_time(message) if details.restored else None
+        # By a clock that was behind, and has been set since, it would have expired already.
+        expires = max(message.time, notice.time or 0.0) + settings.expires
         circle = settings.circle and "{:.6f},{:.6f} {:g}".format(*settings.circle)
         area: Fields = [("areaDesc", settings.area or fields["place"]), ("circle", circle)]
         parameters: Fields = [
@@ -144,7 +146,7 @@ class _Alerts(Sender):
             ("severity", _SEVERITIES[message.severity]),
             ("certainty", _certainty(message)),
             ("onset", _time(onset) if onset else None),
-            ("expires", _time(message.time + settings.expires)),
+            ("expires", _time(expires)),
             ("headline", shorten(text, 160, placeholder="...")),
             ("description", text),
             ("instruction", instruction),

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tocsin_edge.base.clocks import Clock
+from tocsin_edge.core.alarms.messages import AlarmMessage
+from tocsin_edge.core.portable.alarms import AlarmId, Change, Source
 from tocsin_edge.outputs.base import LazyComposer, Output, Recipient, Sender
 from tocsin_edge.wording.notice import Notice
 
@@ -39,10 +41,19 @@ class CommandOutput(Output):
 class _Program(Sender):
     def __init__(self, settings: CommandOutput, composer: LazyComposer) -> None:
         self._settings, self._composer = settings, composer()
+        self._calling: set[AlarmId] = set()
 
     def probe(self) -> None:
         for lack in self._settings.lacks():
             raise OSError(lack)
+
+    def _sounds_after(self, message: AlarmMessage) -> bool:
+        """The end of a fault, a drill or a lesser alarm must not stop a siren in a flood."""
+        if message.change is Change.RAISED and message.alarm.source is not Source.FAULT:
+            self._calling.add(message.alarm)
+        else:
+            self._calling.discard(message.alarm)
+        return bool(self._calling)
 
     def send(self, notice: Notice, to: Recipient) -> str:
         import subprocess
@@ -52,6 +63,7 @@ class _Program(Sender):
         keys = ("gateway", "alarm", "state", "source", "severity", "time")
         facts = {key: str(fields[key]) for key in keys}
         facts |= {"drill": str(int(message.is_drill)), "text": text}
+        facts["sound"] = str(int(self._sounds_after(message)))
         variables = {f"TOCSIN_{k.upper()}": v.replace("\0", "") for k, v in facts.items()}
         # A file, not a pipe: a player left running in the background would hold a pipe open.
         with (

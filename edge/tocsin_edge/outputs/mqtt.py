@@ -22,9 +22,8 @@ from tocsin_edge.outputs.base import (
 )
 from tocsin_edge.sensors.address import Address, Port
 from tocsin_edge.sensors.transports.base import Connection
+from tocsin_edge.sensors.transports.mqtt import HUNG_UP, PORTS, connect, disconnect
 from tocsin_edge.wording.notice import Notice
-
-_PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +56,7 @@ class MqttOutput(Output):
     def mistakes(self) -> Iterator[str]:
         yield from super().mistakes()
         url = self.url
-        if not isinstance(url, Address) or url.scheme not in _PORTS or not url.path:
+        if not isinstance(url, Address) or url.scheme not in PORTS or not url.path:
             yield "url must be a broker and a topic, like mqtts://HOST:8883/valley/alarms"
         elif set(url.path) & set("+#"):
             yield "a topic to publish on cannot hold + or #"
@@ -100,37 +99,26 @@ def _connected(connection: Connection, timeout: float) -> Iterator[tuple[Any, Ca
     from paho.mqtt.client import Client
     from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 
-    address, deadline, answers = connection.address, time.monotonic() + timeout, list[Any]()
+    deadline, answers = time.monotonic() + timeout, list[Any]()
     client = Client(
         CallbackAPIVersion.VERSION2, protocol=MQTTProtocolVersion.MQTTv5, reconnect_on_failure=False
     )
     client.on_connect = lambda _client, _data, _flags, reason, _more: answers.append(reason)
     client.on_publish = lambda _client, _data, _id, reason, _more: answers.append(reason)
     client.connect_timeout = timeout
-    if username := connection.username or address.username:
-        client.username_pw_set(username, connection.password or address.password)
-    if address.scheme == "mqtts":
-        from ssl import Purpose
-
-        from tocsin_edge.sensors.transports.tls import tls_context
-
-        client.tls_set_context(tls_context(connection, Purpose.SERVER_AUTH))
 
     def answer() -> Any:
         while not answers:
             if client.loop(0.1) and not answers:
-                raise OSError("the broker hung up; check the port, and whether it expects TLS")
+                raise OSError(HUNG_UP)
             if time.monotonic() > deadline:
                 raise OSError("the broker does not answer")
         return answers.pop()
 
-    client.connect(address.host, address.number or _PORTS[address.scheme])
+    connect(client, connection)
     try:
         if (reason := answer()).is_failure:
             raise OSError(f"the broker refused: {reason}; check username and password")
         yield client, answer
     finally:
-        channel = client.socket()
-        client.disconnect()
-        if channel:
-            channel.close()
+        disconnect(client)

@@ -74,12 +74,21 @@ class Routing:
                 else:
                     what = "no alarm; add an [[alarm]] or a model"
                 yield f"the output {output.label!r} follows {what}"
+            for name, group in output.by_group().items():
+                if self._followed_by(output) and not self._followed_by(group):
+                    yield (
+                        f"the group {name!r} of the output {output.label!r} follows no alarm; "
+                        "check its alarms and severity, or train with --severity"
+                    )
 
     def driven_by_model(self) -> set[str]:
-        """The names of the outputs that follow one of the model's alarms."""
+        """The names of the outputs, and of their groups, that follow one of the model's alarms."""
+        named = {output.label: output for output in self._outputs}
+        for output in self._outputs:
+            named |= {f"{output.label}: {name}": each for name, each in output.by_group().items()}
         return {
-            output.label
-            for output in self._outputs
+            name
+            for name, output in named.items()
             if any(hazard.source is Source.MODEL for hazard in self._followed_by(output))
         }
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from tocsin_edge.base.clocks import Clock
+from tocsin_edge.base.schema import Secret
 from tocsin_edge.outputs.base import (
     PROBE_TIMEOUT_S,
     LazyComposer,
@@ -26,8 +27,8 @@ class WebhookOutput(Output):
     STALE_S: ClassVar[float | None] = None
     PROBE_S: ClassVar = 3600.0  # its link may be metered
 
-    url: str
-    headers: dict[str, str] = field(default_factory=dict)
+    url: Secret = field(repr=False)
+    headers: dict[str, Secret] = field(default_factory=dict, repr=False)
 
     def open(self, composer: LazyComposer, clock: Clock) -> Sender:
         return _Webhook(self, composer)

@@ -39,7 +39,7 @@ def site_files(config: Path) -> dict[str, File]:
                 f"the port {str(device['port'])!r} will not be on a gateway; use one in /dev"
             )
     for output in document.get("output", ()):
-        if output["type"] == "cap" and "folder" in output:
+        if output["type"].strip().lower() == "cap" and "folder" in output:
             output["folder"] = _writable(output["folder"])
         for group in output.get("group", ()):
             if "file" in group:

@@ -237,3 +237,9 @@ def test_mistakes_in_groups_are_named(keys, group, mistake):
     )
     with pytest.raises(TocsinError, match=mistake):
         Bench(text)
+
+
+def test_officers_in_a_spreadsheet_need_the_numbers_that_their_replies_bear(modem):
+    Path("officers.csv").write_text("name,phone\nAna,07700900123\n")
+    group = table("output.group", name="officers", file="officers.csv", officers=True)
+    assert "add country_code" in Bench(output("sms", port="modem") + group).problem

@@ -9,7 +9,17 @@ import pytest
 
 from tests.support import needs
 from tests.support.commands import eventually
-from tests.support.outputs import PLACE, Bench, event, http_server, output, rule
+from tests.support.outputs import (
+    MONDAY_NIGHT,
+    PLACE,
+    Bench,
+    SetClock,
+    event,
+    http_server,
+    output,
+    rule,
+)
+from tocsin_edge.base.times import ClockTrust
 from tocsin_edge.core.forecast.outlook import LevelAhead, LimitOutlook, Outlook, Percentiles
 from tocsin_edge.runtime import operator_actions
 
@@ -156,6 +166,15 @@ def test_a_cap_alert_is_renewed_before_it_expires_and_referred_to_after_a_restar
     assert sent[0] < sent[1] < expires[0] < expires[1]
     assert "CONTINUES" in found[1]["headline"]
     assert "4 m" not in found[1]["description"]
+
+
+def test_a_cap_alert_from_before_the_clock_was_set_has_not_expired_when_it_arrives(server, alerts):
+    clock = SetClock(wall=1000.0, trust=ClockTrust.UNTRUSTED)
+    bench = Bench(output("cap", url=server.url), clock)
+    bench.announce(event())
+    clock.offset, clock.trust = MONDAY_NIGHT - clock.now(), ClockTrust.TRUSTED
+    bench.run()
+    assert alerts()[0]["expires"] == "2027-01-04T07:30:00-00:00"
 
 
 def test_cap_carries_each_language_and_the_forecast(server, alerts):

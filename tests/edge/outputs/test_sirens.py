@@ -119,3 +119,18 @@ def test_a_program_that_has_gone_is_found_before_any_alarm():
     bench = Bench(output("command", command=["./siren.sh"]))
     bench.run()
     assert bench.problem == "'./siren.sh' is not a program that can be run"
+
+
+def test_a_sirens_script_is_told_to_sound_until_the_last_hazard_is_quiet():
+    bench = Bench(output("command", command=["sh", "-c", 'printf "$TOCSIN_SOUND" >> ran']))
+    for each in (
+        event("storage-fault", source="fault"),
+        event("high"),
+        event("worse"),
+        event("storage-fault", "cleared", source="fault"),
+        event("worse", "cleared"),
+        event("high", "acknowledged"),
+    ):
+        bench.announce(each)
+        bench.run()
+    assert Path("ran").read_text() == "011110"

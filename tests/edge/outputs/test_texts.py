@@ -60,6 +60,33 @@ def test_a_raised_alarm_is_never_given_up_while_nobody_can_be_reached(modem, tro
     assert bench.problem is None
 
 
+def test_a_warning_reaches_the_rest_of_a_list_when_credit_that_ran_out_is_back(modem):
+    modem.unreachable = {BO, CY}
+    bench = Bench(HIGH + SMS)
+    bench.read(level_m=3.5)
+    for _ in range(12):
+        bench.skip(3600)
+    assert bench.problem
+    modem.unreachable = set()
+    bench.skip(600)
+    assert [number for number, _ in modem.texts] == [ANA, BO, CY]
+
+
+@pytest.mark.parametrize(
+    ("keys", "gaps"),
+    [
+        ({}, 0),
+        ({"severity": "emergency"}, 1),
+        ({"alarms": ["hihg"]}, 1),
+        ({"alarms": ["*-fault*"]}, 0),
+    ],
+)
+def test_a_group_that_no_hazard_would_reach_is_a_gap_though_its_modem_is_in_use(keys, gaps):
+    group = table("output.group", name="residents", to=["+15550110"], **keys)
+    found = Bench(HIGH + SMS + group).state.config.routing(None).gaps()
+    assert ["group 'residents'" in gap for gap in found] == [True] * gaps
+
+
 def test_a_jump_past_three_levels_is_one_text_and_so_is_the_fall(modem):
     bench = Bench(THREE + SMS)
     bench.read(level_m=4.5)

@@ -11,11 +11,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from paho.mqtt.publish import single
+from paho.mqtt.subscribe import simple
 
 from tests.support import needs
 from tests.support.brokers import free_port
 from tests.support.commands import edge, eventually
 from tests.support.gateways import HIGH, RULE, gateway, write_config
+from tests.support.outputs import Bench, event, output
 from tests.support.sources import reading, table
 from tocsin.provision.site import site_files
 from tocsin_edge.base.times import ClockTrust, Moment
@@ -84,14 +86,45 @@ def test_a_retained_message_counts_only_at_an_age_that_is_known_for_sure():
                 assert {r.readings[0][1]: r.age for r in heard.reports} == kept | {9: None}
 
 
-def test_tls_and_a_password_that_is_never_shown():
+@contextmanager
+def secure_mosquitto():
+    """Gives an open port, and one that needs TLS and a password."""
     make_certificate()
     add_user = [needs.program("mosquitto_passwd"), "-c", "-b", "users", "app@ttn", PASSWORD]
     subprocess.run(add_user, check=True)
     plain, secure = free_port(), free_port()
     listener = f"listener {secure} 127.0.0.1\ncertfile cert.pem\nkeyfile key.pem\n"
-    url, trust = f"mqtts://127.0.0.1:{secure}/v3/app@ttn/#", 'ca_file = "cert.pem"\n'
     with mosquitto(plain, f"{listener}password_file users\n"):
+        yield plain, secure
+
+
+def test_an_output_publishes_with_tls_and_a_password_that_is_never_shown():
+    with secure_mosquitto() as (plain, secure):
+        url = f"mqtts://127.0.0.1:{secure}/alarms"
+        login = {"username": "app@ttn", "password": PASSWORD}
+        trust = {"ca_file": "cert.pem"}
+        bench = Bench(
+            output("mqtt", name="keys", url=url, retain=True, **trust, **login)
+            + output("mqtt", name="url", url=url.replace("//", f"//app@ttn:{PASSWORD}@"), **trust)
+            + output("mqtt", name="untrusted", url=url, **login)
+            + output("mqtt", name="wrong", url=url, **trust, **login | {"password": f"{PASSWORD}!"})
+            + output("mqtt", name="plain", url=url.replace("mqtts", "mqtt"), **login)
+        )
+        bench.announce(event())
+        bench.run()
+        statuses = bench.outputs.status()
+        assert [each.sent for each in statuses] == [1, 1, 0, 0, 0]
+        kept = simple("alarms", hostname="127.0.0.1", port=plain)
+    assert json.loads(kept.payload)["state"] == "raised"
+    assert "certificate is not trusted" in statuses[2].problem
+    assert statuses[3].problem.endswith("check username and password")
+    assert "whether it expects TLS" in statuses[4].problem
+    assert PASSWORD not in repr([statuses, bench.receipts, bench.dump(), bench.state.config])
+
+
+def test_tls_and_a_password_that_is_never_shown():
+    with secure_mosquitto() as (plain, secure):
+        url, trust = f"mqtts://127.0.0.1:{secure}/v3/app@ttn/#", 'ca_file = "cert.pem"\n'
         with reading(url, opens=False) as heard:
             assert "certificate is not trusted" in heard.problem()
         with reading(url, more=f'{trust}username = "app@ttn"\npassword = 1', opens=False) as heard:

@@ -17,7 +17,7 @@ from tests.support.brokers import free_port
 from tests.support.commands import eventually
 from tests.support.devices import device
 from tests.support.gateways import HIGH, RULE, gateway, write_config
-from tests.support.sources import mistakes, reading, send_udp, table
+from tests.support.sources import configured, mistakes, reading, send_udp, table
 from tocsin_edge.config import read_config
 
 TOKEN = "correct-horse-battery"
@@ -95,6 +95,21 @@ def test_udp_takes_only_its_senders_with_the_token_and_names_them():
         assert "not in 'devices'" in heard.refusal(6)
         send_udp(port, good, source="127.0.0.2")
         assert heard.readings(1) == [{"upper_a": 1}]
+
+
+def test_a_token_before_every_line_loses_no_reading_and_is_never_shown():
+    lines = f'{TOKEN} {{"a": 1}}\n{TOKEN} {{"a": 2}}\n{TOKEN} garbled\n'.encode()
+    for scheme, send in (("udp", send_udp), ("tcp", lambda *to: call(*to).close())):
+        port = free_port()
+        with reading(f"{scheme}://127.0.0.1:{port}", more=f"listen = true\n{WITH_TOKEN}") as heard:
+            send(port, lines)
+            assert heard.readings(2) == [{"a": 1}, {"a": 2}]
+            assert heard.refusal().startswith("b'garbled'")
+
+
+def test_a_modems_password_is_not_in_what_is_stored_of_its_sensor():
+    sensor = configured("radio", more='modem = "rylr"\nsetup = ["AT+CPIN=EEDCAA90"]')
+    assert "EEDCAA90" not in repr(sensor)
 
 
 def test_each_tcp_caller_is_its_own_stream_and_needs_the_token():

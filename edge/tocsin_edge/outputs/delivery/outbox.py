@@ -20,6 +20,7 @@ from tocsin_edge.wording.notice import RANK, Notice, stated_time
 
 _LONGEST_WAIT_S = 60.0
 _REFUSAL_WAITS_S = (1.0, 4.0, 15.0, 60.0, 240.0, 600.0, 3600.0, 3600.0)  # and then it is given up
+_LONGEST_WARNING_WAIT_S = 600.0
 _HOPELESS = 3  # failures, after which a message yields to all others
 _LONGEST_LANE = 20
 
@@ -166,14 +167,17 @@ class Outbox:
             self.unreached[delivery.to.address] = error
         # While nobody can be reached, the cause may be a SIM with no credit, so all are kept.
         is_at_fault = refused and len(self.recipients) > 1 and self._last_sent >= delivery.queued
+        # Credit may also run out halfway down a list, so a warning is kept for as long as it holds.
+        is_warning = delivery.raises and is_hazard(delivery.message.alarm)
         # A drill that came hours late would alarm people. Its end must still reach a siren.
         if (delivery.message.is_drill and delivery.raises) or (
-            is_at_fault and delivery.refusals > len(_REFUSAL_WAITS_S)
+            is_at_fault and not is_warning and delivery.refusals > len(_REFUSAL_WAITS_S)
         ):
             self._finish(delivery, Outcome.GIVEN_UP)
             return
         if is_at_fault:
-            delivery.due = now + _REFUSAL_WAITS_S[delivery.refusals - 1]
+            wait = _REFUSAL_WAITS_S[min(delivery.refusals, len(_REFUSAL_WAITS_S)) - 1]
+            delivery.due = now + (min(wait, _LONGEST_WARNING_WAIT_S) if is_warning else wait)
         if delivery.failures == 1:
             self.journal.append((delivery, Outcome.FAILED))
 

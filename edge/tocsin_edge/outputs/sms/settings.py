@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 from typing import ClassVar
@@ -20,6 +20,7 @@ from tocsin_edge.outputs.base import (
     Sender,
     Subscription,
     TextSender,
+    names_faults,
 )
 from tocsin_edge.outputs.sms.modem import Modem
 from tocsin_edge.outputs.sms.pdu import MOST_PARTS
@@ -83,6 +84,13 @@ class SmsOutput(Output, SerialPort):
         by_a_group = any(group.filter.follows(name, source, severity) for group in self.groups)
         return by_a_group and super().follows(name, source, severity)
 
+    def by_group(self) -> dict[str, Output]:
+        return {
+            group.name: replace(self, to=(), group=(group,))
+            for group in self.group
+            if not (group.alarms and all(map(names_faults, group.alarms)))
+        }
+
     def recipients(self) -> tuple[list[Recipient], list[str]]:
         """Someone who is in several groups gets each text once, as soon as any of them would."""
         found: dict[str, Recipient] = {}
@@ -93,6 +101,8 @@ class SmsOutput(Output, SerialPort):
                 listed, wrong = read_contacts(group.file, self.country_code)
                 contacts += listed
                 mistakes += wrong if wrong or listed else [f"{group.file}: it lists nobody"]
+                if group.officers and not all(each.number.startswith("+") for each in listed):
+                    mistakes.append(f"{group.file}: replies bear a + and country; add country_code")
             for place, contact in enumerate({each.number: each for each in contacts}.values()):
                 old = found.get(contact.number, Recipient(contact.number, subscriptions=()))
                 subscription = Subscription(group.filter, place * (group.escalate or 0.0))

@@ -71,7 +71,8 @@ class Connection:
     baud: int | None = None
     framing: str = "8N1"
     modem: str | None = None
-    setup: tuple[str, ...] = ()  # a modem's commands, sent each time that it is opened
+    # A modem's commands, sent each time that it is opened. One may hold its network's password.
+    setup: tuple[str, ...] = field(default=(), repr=False)
     listen: bool = False
     token: Secret | None = field(default=None, repr=False)
     senders: tuple[str, ...] = ()

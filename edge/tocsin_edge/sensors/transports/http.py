@@ -115,7 +115,7 @@ class _Poster(Client):
             raise self._refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "a body is at most 64 KiB")
 
     def _finish(self) -> None:
-        body, self._body = bytes(self._body), bytearray()
+        body, self._body = self._listener.without_token(bytes(self._body)), bytearray()
         if problem := self._listener.inbox.packet(body, self._origin):
             self._answer(HTTPStatus.BAD_REQUEST, problem)
         else:

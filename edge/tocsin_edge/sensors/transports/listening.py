@@ -96,6 +96,10 @@ class Listener(Link):
         self.inbox.refuse(f"{host} did not give the token")
         return False
 
+    def without_token(self, data: bytes) -> bytes:
+        """A logger may put it before every line, and a line that is refused shows in the status."""
+        return data.replace(self.token + b" ", b"").replace(self.token, b"") if self.token else data
+
 
 def host_of(peer: tuple[str, int]) -> str:
     """A socket on `::` shows IPv4 senders in this form."""

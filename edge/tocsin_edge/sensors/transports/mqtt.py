@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 from tocsin_edge.sensors.transports.base import MAX_PACKET_BYTES, Connection, Inbox, Link, Origin
 
+PORTS = {"mqtt": 1883, "mqtts": 8883}
+HUNG_UP = "the broker hung up; check the port, and whether it expects TLS"
 _KEEP_ALIVE_S = 30
 _TIMEOUT_S = 15.0
 _QUICK_ACK = getattr(socket, "TCP_QUICKACK", None)
@@ -19,7 +21,6 @@ class MqttLink(Link):
     title = "an mqtt:// port (for TLS, write mqtts://)"
     keys: ClassVar[tuple[str, ...]] = ("username", "password")
     library = "paho"
-    default_port = 1883
 
     @classmethod
     def mistakes(cls, connection: Connection) -> Iterator[str]:
@@ -54,14 +55,8 @@ class MqttLink(Link):
         self._client = client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message, client.connect_timeout = self._on_message, _TIMEOUT_S
-        if username := connection.username or address.username:
-            client.username_pw_set(username, connection.password or address.password)
-        self._connect(connection)
+        connect(client, connection)
         self._await_subscription()
-
-    def _connect(self, connection: Connection) -> None:
-        address = connection.address
-        self._client.connect(address.host, address.number or self.default_port, _KEEP_ALIVE_S)
 
     def _await_subscription(self) -> None:
         deadline = time.monotonic() + _TIMEOUT_S
@@ -109,20 +104,16 @@ class MqttLink(Link):
         if failed and self._subscribed:
             raise OSError("the connection to the broker was lost")
         if failed:
-            raise OSError("the broker hung up; check the port, and whether it expects TLS")
+            raise OSError(HUNG_UP)
 
     def close(self) -> None:
-        channel = self._client.socket()
-        self._client.disconnect()
-        if channel:
-            channel.close()
+        disconnect(self._client)
         del self._client  # its callbacks refer back here, and it holds sockets until it is freed
 
 
 class MqttTlsLink(MqttLink):
     title = "an mqtts:// port"
     keys: ClassVar[tuple[str, ...]] = (*MqttLink.keys, "ca_file", "cert_file", "key_file")
-    default_port = 8883
 
     @classmethod
     def mistakes(cls, connection: Connection) -> Iterator[str]:
@@ -134,17 +125,30 @@ class MqttTlsLink(MqttLink):
     def check_files(cls, connection: Connection) -> None:
         _client_context(connection)
 
-    def _connect(self, connection: Connection) -> None:
-        import ssl
 
-        self._client.tls_set_context(_client_context(connection))
-        try:
-            super()._connect(connection)
-        except ssl.SSLCertVerificationError as error:
-            raise OSError(
-                f"the broker's certificate is not trusted ({error.verify_message}); "
-                "check ca_file, the host's name and this gateway's clock"
-            ) from None
+def connect(client: Any, connection: Connection) -> None:
+    """Call the broker, with any password and TLS. Its answer comes to the client's `on_connect`."""
+    import ssl
+
+    address = connection.address
+    if username := connection.username or address.username:
+        client.username_pw_set(username, connection.password or address.password)
+    if address.scheme == "mqtts":
+        client.tls_set_context(_client_context(connection))
+    try:
+        client.connect(address.host, address.number or PORTS[address.scheme], _KEEP_ALIVE_S)
+    except ssl.SSLCertVerificationError as error:
+        raise OSError(
+            f"the broker's certificate is not trusted ({error.verify_message}); "
+            "check ca_file, the host's name and this gateway's clock"
+        ) from None
+
+
+def disconnect(client: Any) -> None:
+    channel = client.socket()
+    client.disconnect()
+    if channel:
+        channel.close()
 
 
 def _client_context(connection: Connection) -> Any:

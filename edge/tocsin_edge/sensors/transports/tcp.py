@@ -70,7 +70,7 @@ class _Caller(Client):
             self.trusted = self._listener.is_token(self._greeting[:length], self.host)
             data, self._greeting = self._greeting[length:].removeprefix(b" "), b""
         if self.trusted and data:
-            self._stream.feed(data)
+            self._stream.feed(self._listener.without_token(data))
         return self.trusted
 
     def close(self) -> None:

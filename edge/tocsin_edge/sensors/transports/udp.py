@@ -29,7 +29,7 @@ class UdpListener(Listener):
         if length := len(self.token):
             if not self.is_token(data[: length + 1].rstrip(), host):
                 return
-            data = data[length + 1 :]
+            data = self.without_token(data[length + 1 :])
         self.inbox.packet(data, Origin(host))
 
     def close(self) -> None:
