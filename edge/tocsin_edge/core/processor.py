@@ -139,8 +139,9 @@ class Processor:
         self.pipeline.recent.shift({*fields, *(each.channel.name for each in inputs)}, seconds)
 
     def _advance(self, now: float) -> None:
-        """Act at each time before `now` when something runs out."""
-        while self._due < now:
+        """Act at each time before `now` when something runs out. What ran out before the first
+        step did so while the gateway was away, when nothing could be judged."""
+        while self._due < now and self.now > -inf:
             # A report that came at the very time when the intake had something due put that off.
             owed = (max(time, self.now + JUST_AFTER_S) for time in self.intake.due_times())
             times = (*self.pipeline.due_times(self.now), *owed)

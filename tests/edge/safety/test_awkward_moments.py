@@ -39,6 +39,16 @@ def test_a_restart_does_not_make_an_unconfirmed_fall_an_all_clear():
     assert site.changes("high") == ["raised"]
 
 
+def test_the_time_away_is_not_lived_through_again_on_the_last_readings():
+    config = GUIDE.replace("range", 'hold = "3h"\nrange').replace("10min", "30min") + RAIN
+    site = Site(config)
+    for level in (3.3, 3.2, 3.1):
+        site.line(600, level_m=level, rain_mm=0)
+    site = site.rebooted(86400)
+    site.wait(1)
+    assert [(each.alarm.name, each.change) for each in site.messages] == [("high", "raised")]
+
+
 @TRUSTS
 def test_a_leap_can_be_belied_after_a_restart(trust):
     site = Site(COUNTER + RAIN)

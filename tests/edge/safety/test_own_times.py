@@ -150,6 +150,13 @@ def test_a_backlog_after_a_power_cut_of_unknown_length_is_no_cloudburst():
     assert (site.changes("wet"), total(site)) == ([], 12)
 
 
+def test_a_clock_that_is_set_after_its_first_line_costs_no_rain():
+    site = Site(RAIN)
+    site.line(time=Y2K, rain_mm=20)
+    site.line(600, time=site.stamp(-600), rain_mm=20)
+    assert site.changes("wet") == ["raised"]
+
+
 def test_a_dip_in_a_backlog_is_no_all_clear():
     site = Site(GUIDE.replace("10min", "0s"))
     for _ in range(3):

@@ -72,7 +72,7 @@ class SenderClock:
             self.is_running &= stamp < self.newest  # or else a long backlog may be starting
             return self._rebase(now, stamp, late)
         if late < 0:
-            is_backlog = not self.is_running and -late > _ON_TIME_S
+            is_backlog = not self.is_running and _ON_TIME_S < -late < _LATEST_S
             self._rebase(now, stamp, late)
             self.is_running |= abs(wall - stamp) < _ON_TIME_S
             return Placement(now, late if is_backlog else 0.0)
