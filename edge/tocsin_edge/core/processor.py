@@ -21,7 +21,7 @@ from tocsin_edge.core.pipeline import Pipeline
 from tocsin_edge.core.portable.history import JUST_AFTER_S
 from tocsin_edge.core.portable.spec import ModelSpec
 from tocsin_edge.core.portable.verdicts import wait_for_next
-from tocsin_edge.core.screening.intake import Doubt, Intake, Taken, shifted
+from tocsin_edge.core.screening.intake import Doubt, Gathered, Intake, Taken, shifted
 from tocsin_edge.core.screening.sender_clock import SET_AFTER, Placement, SenderClock
 from tocsin_edge.core.settings.policy import Policy
 
@@ -154,7 +154,7 @@ class Processor:
         self.now, self._is_fresh = now, False
         self.record(taken)
         while self.intake.in_outages:
-            pipeline.recent.spread(*self.intake.in_outages.pop(), taken.time)
+            pipeline.recent.end_outage(*self.intake.in_outages.pop(), taken.time)
             everything = True
         if events := pipeline.apply_rules(now, taken, everything):
             self.announce(now, events)
@@ -201,9 +201,12 @@ class Processor:
 
     def load_screens(self, dumped: Mapping[str, Any], then: float, now: float) -> None:
         for name in dumped.keys() & self.intake.inputs.keys():
-            if taken := self.intake.inputs[name].load(dumped[name], then, now):
-                self.record(taken)
-                self.pipeline.recent.add(self.now, taken)
+            found = self.intake.inputs[name].load(dumped[name], then, now)
+            if isinstance(found, Gathered):
+                self.pipeline.recent.spread(*found)
+            elif found:
+                self.record(found)
+                self.pipeline.recent.add(self.now, found)
         self.reconsider()
 
     def dump_senders(self, now: float) -> dict[str, Any]:

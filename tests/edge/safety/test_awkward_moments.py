@@ -156,6 +156,17 @@ def test_what_fell_in_an_outage_sounds_at_the_first_reading_after_it():
     assert site.play([70], 4 * 3600, "rain_mm") == "1"
 
 
+@pytest.mark.parametrize("readings_before_ntp", [0, 1, 3])
+def test_what_fell_in_a_power_cut_counts_once_however_late_the_clock_is_set(readings_before_ntp):
+    site = Site(COUNTER + RAIN.replace("1h", "1d"))
+    site.play([10] * 4, 600, "rain_mm")
+    site = site.rebooted(4 * 3600, ClockTrust.UNTRUSTED)
+    site.play([70] * readings_before_ntp, 10, "rain_mm")
+    site.clock.trust = ClockTrust.TRUSTED
+    assert site.play([70], 10, "rain_mm") == "1"
+    assert site.state.pipeline.recent.windows["wet"].value == 60
+
+
 def test_a_hold_that_was_stretched_goes_back():
     site = Site(GUIDE.replace("range", 'hold = "30min"\nrange'))
     site.play([1.0] * 4, 86400)

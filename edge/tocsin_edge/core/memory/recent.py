@@ -72,12 +72,16 @@ class RecentReadings:
                 for window in windows[name]:
                     window.add(time, value)
 
-    def spread(self, name: str, amount: float, until: float) -> None:
-        """Add to the rules' sums what fell at unknown times since the channel's last reading."""
+    def end_outage(self, name: str, amount: float, until: float) -> None:
+        """A counter has spoken after a silence, in which it gained `amount`."""
         history = self.histories[name]
         since = self._last_heard(history)
         self._note_pace(name, self._paces.get(name), until, history)
         self._outages_ended[name] = until
+        self.spread(name, amount, since, until)
+
+    def spread(self, name: str, amount: float, since: float, until: float) -> None:
+        """Add to the rules' sums what fell at unknown times between these two."""
         for window in self._windows_of.get(name, ()) if since > -inf and amount else ():
             for part in range(1, _OUTAGE_PARTS + 1):
                 window.add(since + (until - since) * part / _OUTAGE_PARTS, amount / _OUTAGE_PARTS)

@@ -49,6 +49,15 @@ class Taken(NamedTuple):
         return dict(self.readings)
 
 
+class Gathered(NamedTuple):
+    """What a counter gained in a long absence of the gateway, at unknown times."""
+
+    channel: str
+    amount: float
+    since: float
+    until: float
+
+
 class ChannelInput:
     """One channel's way in."""
 
@@ -217,7 +226,7 @@ class ChannelInput:
             state["flat_line"] = self._flat_line.dump(now, self._intake.rain_mm)
         return state
 
-    def load(self, dumped: Mapping[str, Any], then: float, now: float) -> Taken | None:
+    def load(self, dumped: Mapping[str, Any], then: float, now: float) -> Taken | Gathered | None:
         """Take up what `dump` gave at the time `then`, and return the doubt that it was in. If it
         has been heard from since, return only what a counter gathered in between."""
         name = self.channel.name
@@ -230,11 +239,15 @@ class ChannelInput:
             if self._flat_line and "flat_line" in dumped:
                 self._flat_line.load(dumped["flat_line"], now, self._intake.rain_mm)
             return Taken(now, [], [], [self.doubt])
-        if not isinstance(screen, Counter) or screen.take(*self.first) is Verdict.BASELINE:
+        if not isinstance(screen, Counter):
             return None
+        since, until, verdict = screen.heard, self.first[0], screen.take(*self.first)
         if screen.deadline < inf:
             screen.release()
-        return Taken(self.first[0], [(name, self.settings.convert(screen.value)[0])], [], [])
+        amount = self.settings.convert(screen.value)[0]
+        if verdict is Verdict.BASELINE:
+            return Gathered(name, amount, since, until)
+        return Taken(until, [(name, amount)], [], [])
 
     def start_afresh(self) -> Doubt:
         """Believe the next reading, wherever it lies: an operator has seen to the sensor."""
