@@ -19,10 +19,10 @@ from tocsin_edge.sensors.transports.base import LOCAL, Origin
 @dataclass(frozen=True, kw_only=True)
 class OpenEewSensor(Accelerometer):
     def decoder(self, counts: Counts, memory: Memory) -> Decoder:
-        return _Decoder(self, counts, memory)
+        return _OpenEewDecoder(self, counts, memory)
 
 
-class _Decoder(BlockLines):
+class _OpenEewDecoder(BlockLines):
     def unpack(self, data: bytes, origin: Origin = LOCAL) -> list[Report]:
         """A packet is one object, though it may be on several lines."""
         return super().unpack(b" ".join(data.splitlines()), origin)

@@ -22,7 +22,7 @@ class ShakeSensor(Accelerometer):
     sensitivity: float | None = None  # counts for 1 m/s², as in its StationXML
 
     def decoder(self, counts: Counts, memory: Memory) -> Decoder:
-        return _Decoder(self, counts, memory)
+        return _ShakeDecoder(self, counts, memory)
 
     def scale(self, stated: float | None, at_rest: Sequence[float]) -> float | None:
         """Its packets state no sensitivity, but at rest it measures 1 g."""
@@ -69,7 +69,7 @@ class _Gatherer:
         return Block(device, whole, time)
 
 
-class _Decoder(BlockLines):
+class _ShakeDecoder(BlockLines):
     def __init__(self, sensor: Accelerometer, counts: Counts, memory: Memory) -> None:
         super().__init__(sensor, counts, memory)
         self._devices: dict[str, _Gatherer] = {}

@@ -31,7 +31,7 @@ class SampleSensor(Accelerometer):
     columns: tuple[str, ...] = ()
 
     def decoder(self, counts: Counts, memory: Memory) -> Decoder:
-        return _Decoder(self, counts, memory)
+        return _SampleDecoder(self, counts, memory)
 
     def mistakes(self) -> Iterator[str]:
         yield from super().mistakes()
@@ -58,7 +58,7 @@ def _layout(names: tuple[str, ...]) -> _Layout | None:
     return _Layout(columns["z"], columns["x"], columns["y"], time, scales.pop())
 
 
-class _Decoder(BlockLines):
+class _SampleDecoder(BlockLines):
     accelerometer: SampleSensor
 
     def blocks_in(self, line: str, origin: Origin) -> list[Block]:

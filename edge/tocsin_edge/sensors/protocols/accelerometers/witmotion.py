@@ -28,10 +28,10 @@ class WitMotionSensor(Accelerometer):
             checksum=Checksum.SUM8,
             field=(),
         )
-        return _Decoder(layout, counts, memory)
+        return _WitMotionDecoder(layout, counts, memory)
 
 
-class _Decoder(FrameDecoder):
+class _WitMotionDecoder(FrameDecoder):
     def decode(self, frames: Iterable[bytes], origin: Origin) -> list[Report]:
         samples = [_counts_in(frame) for frame in frames if frame[1] == _ACCELERATION]
         if not samples:
