@@ -15,8 +15,17 @@ from tocsin_edge.seismic.units import gal_in, scale_from_gravity
 # The last letter of a SEED channel, or the start of a K-NET or KiK-net one.
 _AXES = {"Z": "z", "3": "z", "E": "x", "1": "x", "X": "x", "N": "y", "2": "y", "Y": "y"}
 _KNET_AXES = {"UD": "z", "EW": "x", "NS": "y"}
+_EVT_VERTICALS = (
+    "Z",
+    "V",
+    "UP",
+    "UD",
+)  # as a station's owner may have named the channel
 _CALIBRATED = ("KNET", "KINEMETRICS_EVT")  # ObsPy gives these a `calib` in m/s²
 _SAC_ACCELERATION, _GAL_IN_NM = 8, 1e-7
+_SAC_OTHERS = {6: "displacement", 7: "velocity"}
+_FAINTEST_GAL = 1e-3  # a whole record that spans less than this is in some other unit
+_A_WAVEFORM = "a waveform; convert it to miniSEED or CSV, or move it away"
 
 
 def read_seismic(files: Sequence[Path], root: Path, scale: float | None) -> Iterator[Accelerogram]:
@@ -37,17 +46,18 @@ def read_seismic(files: Sequence[Path], root: Path, scale: float | None) -> Iter
         for near in (folder, *folder.parents):
             if near.is_relative_to(root):
                 for path in sorted(near.glob("*.[xX][mM][lL]")):
-                    inventory += _opened(obspy.read_inventory, path, "StationXML")
+                    inventory += _opened(obspy.read_inventory, path, "StationXML; move it away")
         yield from _records(paths, root, inventory, scale)
 
 
 def _opened(read: Any, path: Path, kind: str) -> Any:
+    """`kind` says what it should be, and what to do if it is not."""
     with path.open("rb") as file, warnings.catch_warnings():  # ObsPy takes a name as a pattern
         warnings.simplefilter("ignore")
         try:
             return read(file)
         except Exception:  # each of ObsPy's readers fails in its own way
-            raise TocsinError(f"{path}: ObsPy cannot read it as {kind}; move it away") from None
+            raise TocsinError(f"{path}: ObsPy cannot read it as {kind}") from None
 
 
 def _records(
@@ -58,8 +68,9 @@ def _records(
     instruments: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     sources: dict[str, Path] = {}
     for path in paths:
-        for trace in _opened(obspy.read, path, "a waveform"):
-            instrument, axis = _place(trace)
+        stream = _opened(obspy.read, path, _A_WAVEFORM)
+        for trace in stream:
+            instrument, axis = _place(trace, stream)
             if axis:
                 sources.setdefault(instrument, path)
                 instruments[instrument][axis].append(trace)
@@ -79,14 +90,19 @@ def _records(
             yield _joined(name, [axes[axis] for axis in "zxy"], inventory, scale)
 
 
-def _place(trace: Any) -> tuple[str, str | None]:
+def _place(trace: Any, stream: Any) -> tuple[str, str | None]:
     """Return which instrument a trace is from, and which of its axes."""
     stats = trace.stats
     station, channel = f"{stats.network}.{stats.station}.{stats.location}", stats.channel.upper()
+    if stats._format in _CALIBRATED:  # each file holds one trigger, and a folder may hold several
+        station += stats.starttime.strftime("%Y%m%dT%H%M%S")
     if channel[:2] in _KNET_AXES:
         return f"{station}.{channel[2:]}", _KNET_AXES[channel[:2]]
-    if stats._format == "KINEMETRICS_EVT" and channel in ("0", "1", "2"):
-        return f"{station}.", "xyz"[int(channel)]
+    if stats._format == "KINEMETRICS_EVT":  # three channels to each sensor
+        sensor, at = divmod(int(channel), 3)
+        names = [t.stats.kinemetrics_evt.chan_id.upper() for t in stream[3 * sensor :][:3]]
+        vertical = next((n for n, name in enumerate(names) if name.endswith(_EVT_VERTICALS)), 2)
+        return f"{station}.{sensor + 1}", "zxy"[(at - vertical) % 3]
     return f"{station}.{channel[:-1]}", _AXES.get(channel[-1:])
 
 
@@ -108,7 +124,7 @@ def _joined(name: str, axes: list[list[Any]], inventory: Any, scale: float | Non
         raise TocsinError("its axes cover different times")
     columns = zip(numbers, values, strict=True)
     samples = np.column_stack([each[own.searchsorted(shared)] for own, each in columns])
-    scales = [_stated_scale(axis[0], inventory) or scale for axis in axes]
+    scales = [_scale(axis[0], inventory, scale) for axis in axes]
     if None in scales and traces[0].data.dtype.kind == "f":
         scales = [scale_from_gravity(samples[:20].mean(axis=0))] * 3
     if None in scales:
@@ -116,14 +132,25 @@ def _joined(name: str, axes: list[list[Any]], inventory: Any, scale: float | Non
             f"nothing gives the unit of {traces[0].id}; put its StationXML in the folder, "
             "or give --unit"
         )
-    return Accelerogram.of(name, shared / rate, samples * np.array(scales))
+    samples *= np.array(scales)
+    if traces[0].data.dtype.kind == "f" and 0 < np.ptp(samples, axis=0).max() < _FAINTEST_GAL:
+        raise TocsinError(
+            f"in the unit that is stated for it, {traces[0].id} moves less than {_FAINTEST_GAL} "
+            "gal; give the right one with --unit, and move any StationXML away"
+        )
+    return Accelerogram.of(name, shared / rate, samples)
 
 
-def _stated_scale(trace: Any, inventory: Any) -> float | None:
-    """Return the gal in one count, from StationXML or from the file's own header."""
+def _scale(trace: Any, inventory: Any, given: float | None) -> float | None:
+    """Return the gal in one count: by the file's own header, StationXML, or else as `given`."""
     stats = trace.stats
     if stats._format in _CALIBRATED:
         return 100.0 * float(stats.calib)
+    quantity = stats.sac.get("idep") if "sac" in stats else None
+    if quantity in _SAC_OTHERS:
+        raise TocsinError(f"{trace.id} holds {_SAC_OTHERS[quantity]}, and not acceleration")
+    if quantity == _SAC_ACCELERATION:  # SAC means nm/s² by it, but many programs write other units
+        return given or _GAL_IN_NM
     matching = inventory.select(*trace.id.split("."), time=stats.starttime)
     for channel in (c for network in matching for station in network for c in station):
         if channel.response and (sensitivity := channel.response.instrument_sensitivity):
@@ -132,6 +159,4 @@ def _stated_scale(trace: Any, inventory: Any) -> float | None:
                     f"{trace.id} measures {sensitivity.input_units}, and is no accelerometer"
                 )
             return scale / float(sensitivity.value)
-    if stats._format == "SAC" and stats.sac.get("idep") == _SAC_ACCELERATION:
-        return _GAL_IN_NM
-    return None
+    return given
