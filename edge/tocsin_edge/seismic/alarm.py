@@ -17,11 +17,8 @@ def sensor_fault(label: str) -> str:
 
 
 def demand_of(shaking: Sequence[bool], at_least: int, sounding: bool) -> Demand:
-    """`shaking` is the word of each device that works.
-
-    Confirmation never waits for a device that has failed, and once it is given, one is enough.
-    """
-    needed = 1 if sounding else max(min(at_least, len(shaking)), 1)
+    """`shaking` is the word of each device that is heard. Once it sounds, one is enough."""
+    needed = 1 if sounding else max(at_least, 1)
     if sum(shaking) >= needed:
         return Demand.AT_ONCE
     return Demand.OFF if shaking else Demand.UNKNOWN

@@ -43,12 +43,15 @@ _MOST_CREST = 600.0
 
 # What is asked as well before shaking is believed with no model's word for it.
 _STEADY_FRAMES = 10.0
-_RESTING_POWER = 150.0  # more than this beforehand, and the sensor was being carried
 _MOST_STEADY_TILT = 0.2
 _MOST_STEADY_CREST = 1000.0
 # Soft ground sways so slowly that at first it looks like tilting, so that takes longer to tell.
 _SWAYING_FRAMES, _MOST_SWAYING_GAL = 30.0, 500.0
 _MOST_SWAYING_HIGH, _MOST_SWAYING_LEAN, _MOST_SWAYING_CREST = 0.15, 0.08, 30.0
+# A sensor that was not seen at rest is being carried, or was started in an earthquake. In the
+# second case it keeps its level, and is not thrown about as it is by someone who runs.
+_RESTING_POWER = 150.0
+_MOST_LEVEL_TILT, _MOST_LEVEL_LEAN, _MOST_LEVEL_CREST, _MOST_LEVEL_GAL = 0.1, 0.01, 30.0, 400.0
 
 
 class Filter:
@@ -149,7 +152,7 @@ class Recent:
         return max(self.a, self.b, self.c, self.d, self.e, self.f, self.g)
 
 
-class Screen:
+class GroundScreen:
     """Tells moving ground from quiet, and from a sensor that is knocked, buzzed or tilted.
 
     It is physics alone, with nothing learned, so it also serves a gateway that has no model.
@@ -228,8 +231,17 @@ class Screen:
             and self.tilt < _MOST_STEADY_TILT
             and held < _MOST_STEADY_CREST * least
         )
-        is_ground = is_steady or self.swaying_frames >= _SWAYING_FRAMES
-        self.shaking = self.held_peak if is_ground and self.background < _RESTING_POWER else 0.0
+        if self.background < _RESTING_POWER:
+            is_ground = is_steady or self.swaying_frames >= _SWAYING_FRAMES
+        else:
+            is_ground = (
+                self.steady_frames >= _STEADY_FRAMES
+                and self.tilt < _MOST_LEVEL_TILT
+                and self.lean_power < _MOST_LEVEL_LEAN * self.power
+                and held < _MOST_LEVEL_CREST * self.power
+                and max(held, self.power) < _MOST_LEVEL_GAL * _MOST_LEVEL_GAL
+            )
+        self.shaking = self.held_peak if is_ground else 0.0
 
     def _hold(self, peak: float) -> None:
         """Keep a peak for as long as it may take to become sure of it."""
@@ -244,7 +256,7 @@ class Motion:
 
     def __init__(self) -> None:
         self.z, self.x, self.y = Axis(), Axis(), Axis()
-        self.up, self.screen = Up(), Screen()
+        self.up, self.screen = Up(), GroundScreen()
         self.slow, self.low, self.middle = Band(), Band(), Band()
         self.upper, self.high = Band(), Band()
         self.share = 1.0  # of a tick that one sample covers

@@ -15,6 +15,7 @@ _TIME_UNITS_S = (1.0, 1e-3, 1e-6)
 _MEASURING_S, _BACKLOG_S = 3.0, 0.5
 _MOST_WAITING = 20_000  # samples
 _LATEST_S = 10.0  # a packet that seems later than this is from a clock that has been set back
+_ALL_LATE_S = 1.0  # and so are packets that have all seemed late for this long
 _REMEMBERED = 512
 
 
@@ -50,6 +51,7 @@ class SampleStream:
         self._seen: dict[object, None] = {}
         self._next = 0
         self._newest: tuple[float, int] | None = None  # a time, and its sample's number
+        self._late_since: float | None = None
 
     def take(self, block: Block, now: float) -> list[Placed]:
         if block.time is not None and self._is_repeat(block):
@@ -57,13 +59,13 @@ class SampleStream:
         if self.rate and block.rate and abs(block.rate / self.rate - 1) > 0.1:
             self.rate = self._given_rate or 0.0  # the sensor has been set to another
         if self.rate:
-            return self._placed(block)
+            return self._placed(block, now)
         self._waiting.append((block, now))
         self._waiting_samples += len(block.axes[0])
         blocks = [each for each, _ in self._waiting] if self._calibrate() else []
         if blocks or self._waiting_samples > _MOST_WAITING or now - self._waiting[0][1] > 10:
             self._waiting, self._waiting_samples = [], 0
-        return [placed for each in blocks for placed in self._placed(each)]
+        return [placed for each in blocks for placed in self._placed(each, now)]
 
     def _is_repeat(self, block: Block) -> bool:
         mark = hash((block.time, *block.axes[0], block.axes[1][0]))
@@ -112,19 +114,22 @@ class SampleStream:
             return None
         return _usual(sum(len(block.axes[0]) for block, _ in timely[1:]) / seconds, 0.08)
 
-    def _placed(self, block: Block) -> list[Placed]:
+    def _placed(self, block: Block, now: float) -> list[Placed]:
         axes, count, number = self._in_gal(block.axes), len(block.axes[0]), self._next
         time = None if block.time is None else block.time * self._time_unit
         if time is not None and self._newest:
             newest, its_number = self._newest
             by_clock = its_number + round((time - newest) * self.rate)
             if newest - _LATEST_S < time < newest:
-                return [Placed(by_clock, axes, time, is_late=True)] if axes[0] else []
+                if self._late_since is None:
+                    self._late_since = now
+                if now - self._late_since < _ALL_LATE_S:
+                    return [Placed(by_clock, axes, time, is_late=True)] if axes[0] else []
             if by_clock - number > count / 2 + 1:  # less is jitter, or a clock that runs fast
                 number = by_clock
         if time is not None and (not self._newest or time != self._newest[0]):
             self._newest = time, number
-        self._next = number + count
+        self._next, self._late_since = number + count, None
         return [Placed(number, axes, time, is_late=False)] if axes[0] else []
 
     def _in_gal(self, axes: Axes) -> Axes:

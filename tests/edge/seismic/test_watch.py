@@ -133,6 +133,13 @@ def test_a_clock_that_is_slow_stuck_or_set_back_does_not_stop_the_alarm(site, cl
     assert here.changes == ONCE
 
 
+def test_a_clock_that_is_set_back_a_little_does_not_hide_the_shaking(site):
+    here, samples = site("openeew"), earthquake(rate=31.25, s_minus_p=1, after=5)
+    here.send(openeew_messages(samples[:256]), 1)
+    here.send(openeew_messages(samples[256:], start=1.8e9 - 1), 1)
+    assert here.changes == ONCE[:1]
+
+
 def test_a_sensor_on_a_wall_that_drifts_and_clips_still_sounds(site):
     samples = Rotation.from_euler("y", 80, degrees=True).apply(earthquake(900, after=50))
     samples += np.linspace(0, 40, len(samples))[:, None]
@@ -188,6 +195,19 @@ def test_steady_shaking_sounds_at_the_limit_with_no_model(site, hertz, gal, chan
     assert here.changes == changes
 
 
+@pytest.mark.parametrize(
+    ("gal", "turning", "changes"), [(70, 0, []), (120, 0, ONCE[:1]), (120, 40, [])]
+)
+def test_shaking_that_began_before_the_gateway_sounds_unless_it_is_carried(
+    site, gal, turning, changes
+):
+    here, samples, times = site("raspberryshake"), quiet(8), np.arange(800) / 100
+    samples[:, 1] += gal * np.sin(2 * np.pi * 2 * times)
+    samples[:, 2] += turning * times
+    here.send(shake_packets(samples))
+    assert here.changes == changes
+
+
 def test_a_dead_sensor_raises_a_fault_and_leaves_the_alarm_raised(site):
     here = site("raspberryshake")
     here.send(shake_packets(earthquake(after=3)), 1 / 16)
@@ -235,6 +255,16 @@ def test_two_must_agree_unless_the_others_are_dead(site, others, changes):
         here.send(together)
         here.wait(1)
     assert here.changes == changes
+
+
+def test_a_stuck_sensor_cannot_withhold_its_agreement(site):
+    here = site("openeew", extra="[earthquake]\nat_least = 2\n")
+    shaken = earthquake(rate=31.25, before=33)
+    stuck = openeew_messages(quiet(len(shaken) / 31.25, 31.25, floor=0), device="stuck")
+    for together in zip(openeew_messages(shaken), stuck, strict=True):
+        here.send(together)
+        here.wait(1)
+    assert here.changes == [("sensor-fault:floor", "raised"), ("earthquake", "raised")]
 
 
 def test_a_rule_can_ask_a_neighbour_to_confirm(site):

@@ -122,7 +122,9 @@ class Watch:
             working = [s for s in self._all() if s.is_listening(now)]
             was_on = monitor.called is Demand.AT_ONCE
             shaking = [station.earthquake is not None for station in working]
-            monitor.called = demand_of(shaking, self._settings.at_least, was_on)
+            # One that is stuck still sends samples, but would never agree.
+            able = sum(1 for s in working if s.earthquake or not s.trouble(now))
+            monitor.called = demand_of(shaking, min(self._settings.at_least, able), was_on)
             if monitor.called is Demand.AT_ONCE:
                 before = self._shaken if was_on else []
                 self._shaken = before + [s for s in working if s.earthquake and s not in before]
@@ -166,6 +168,10 @@ class Watch:
                 self._storage_problem = describe(error)
                 if len(self._unsaved) < MAX_DEVICES:
                     self._unsaved.setdefault(name, recording)
+
+    @property
+    def model_version(self) -> int | None:
+        return self._model.version
 
     def status(self) -> EarthquakeStatus:
         now = time.monotonic()
