@@ -1,5 +1,6 @@
 import fcntl
 import os
+import shutil
 
 # Test processes share two cores; libraries that each spin up threads only slow both.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -47,4 +48,18 @@ def river(tmp_path_factory):
             commands.tocsin("train", "river.csv", *warn, "-o", "run", cwd=folder)
             commands.tocsin("keygen", "operator", cwd=folder)
             commands.tocsin("bundle", "run", "--key", "operator.key", "-o", "v1.tocsin", cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def quake(tmp_path_factory, river):
+    """A folder like `river`, with the same key and the earthquake starter. Do not change it."""
+    from tocsin.quake.bundle import bundle
+    from tocsin.quake.starter import starter
+
+    folder = tmp_path_factory.mktemp("quake")
+    for name in ("operator.key", "operator.pub"):
+        shutil.copy(river / name, folder)
+    starter(80.0, folder / "run")
+    bundle(folder / "run", folder / "operator.key", folder / "v1.tocsin", version=1)
     return folder

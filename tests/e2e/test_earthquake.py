@@ -14,9 +14,7 @@ import pytest
 from tests.support import commands, needs, shaking
 from tests.support.gateways import HIGH, JSON_SENSOR, RULE, gateway, write_config
 from tests.support.sources import send_udp, table
-from tocsin.quake.bundle import bundle
 from tocsin.quake.predict import predict
-from tocsin.quake.starter import starter
 from tocsin.simulation.station import Station
 from tocsin_edge.base.errors import TocsinError
 from tocsin_edge.base.times import parse_time
@@ -46,15 +44,6 @@ gpiozero.Device.pin_factory = MockFactory(pin_class=Pin)
 from tocsin_edge.cli import main
 main()
 """
-
-
-@pytest.fixture(scope="module")
-def made(tmp_path_factory, river):
-    """The starter's run and bundle."""
-    folder = tmp_path_factory.mktemp("quake")
-    starter(80.0, folder / "run")
-    bundle(folder / "run", river / "operator.key", folder / "quake.tocsin", version=1)
-    return folder
 
 
 def free_port():
@@ -101,16 +90,16 @@ def over_a_pty():
 
 
 @pytest.mark.parametrize("link", [over_udp, over_a_pty])
-def test_the_pin_goes_high_before_the_shaking_when_predict_says(made, river, port, link):
+def test_the_pin_goes_high_before_the_shaking_when_predict_says(quake, river, port, link):
     real = pl.read_parquet(needs.shared(RECORD)).select("z_gal", "x_gal", "y_gal").to_numpy()
     samples = np.vstack([real + np.array([shaking.GRAVITY, 0, 0]), shaking.quiet(25, floor=0.3)])
     with link() as (sensor, play, step):
         samples = (np.round(samples / step) * step)[: len(samples) // 25 * 25]
         shaking.write_csv(Path("in/record.csv"), samples)
-        (said,) = predict(made / "run", Path("in"), Path("out.csv"))
+        (said,) = predict(quake / "run", Path("in"), Path("out.csv"))
         assert said.warning_s > 2
         write_config(RULE + OUTPUTS, river, sensors=sensor + JSON_SENSOR)
-        for file in (river / "v1.tocsin", made / "quake.tocsin"):
+        for file in (river / "v1.tocsin", quake / "v1.tocsin"):
             install(file.read_bytes(), load_config(Path("gateway.toml")))
         with gateway([sys.executable, "-c", WITH_MOCK_PINS]) as running:
             running.await_ports()
@@ -143,17 +132,17 @@ def test_the_pin_goes_high_before_the_shaking_when_predict_says(made, river, por
     assert f"<value>{cleared['mmi']}</value>" in alerts
     (exported,) = commands.edge("export", "--waveforms", "waves").split()
     needs.module("obspy")
-    assert predict(made / "run", Path(exported), Path("again.csv"))[0].alarm_s == said.alarm_s
+    assert predict(quake / "run", Path(exported), Path("again.csv"))[0].alarm_s == said.alarm_s
 
 
-def test_a_bundle_is_refused_where_it_does_not_fit(made, river):
+def test_a_bundle_is_refused_where_it_does_not_fit(quake, river):
     for sensors, words in (
         (JSON_SENSOR, "no .*sensor.* here is an accelerometer"),
         (table("wit", "witmotion", '[earthquake]\nlimit = "50gal"'), "it warns of 80 gal"),
     ):
         write_config(keys=river, sensors=sensors)
         with pytest.raises(TocsinError, match=words):
-            install((made / "quake.tocsin").read_bytes(), load_config(Path("gateway.toml")))
+            install((quake / "v1.tocsin").read_bytes(), load_config(Path("gateway.toml")))
 
 
 def test_a_gateway_with_no_accelerometer_imports_none_of_this(port):

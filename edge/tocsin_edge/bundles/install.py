@@ -11,7 +11,15 @@ from tocsin_edge.bundles.format import check_size, take_apart, verify
 from tocsin_edge.bundles.keys import public_key, read_public_key
 from tocsin_edge.bundles.ledger import ROLLED_BACK, Ledger, Trust, entry_for
 from tocsin_edge.bundles.loading import self_test
-from tocsin_edge.bundles.manifest import Bundle, Manifest, QuakeManifest, Rollback, Scoring, Signed
+from tocsin_edge.bundles.manifest import (
+    Bundle,
+    Manifest,
+    QuakeManifest,
+    QuakeRollback,
+    Rollback,
+    Scoring,
+    Signed,
+)
 from tocsin_edge.bundles.storage import ModelStorage
 from tocsin_edge.config import Config
 
@@ -67,7 +75,7 @@ def check_bundle(
         from tocsin_edge.bundles.quake_fit import check_quake_model
 
         check_quake_model(config, ledger, signed, bool(signed.sites) or meant_here)
-    elif isinstance(signed, Rollback):
+    elif isinstance(signed, Rollback | QuakeRollback):
         after = ledger.applying(signed, bundle.signer, bundle.digest, trust, 0.0)
         fit.check_rollback(config, ledger, after)
     return bundle
@@ -147,6 +155,13 @@ def roll_back(config: Config) -> int:
         return after
 
     return ModelStorage(config.gateway.state_dir).change(change).models[0].version
+
+
+def roll_back_quake(config: Config) -> int:
+    """The same for the earthquake model."""
+    storage = ModelStorage(config.gateway.state_dir)
+    after = storage.change(lambda ledger: ledger.rolling_back_quake("by an operator"))
+    return after.quake_models[0].version
 
 
 def _outcome(ledger: Ledger, bundle: Bundle) -> str | None:

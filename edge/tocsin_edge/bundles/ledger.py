@@ -10,7 +10,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from tocsin_edge.base.errors import TocsinError
-from tocsin_edge.bundles.manifest import Grader, Manifest, QuakeManifest, Rekey, Rollback, Signed
+from tocsin_edge.bundles.manifest import (
+    Grader,
+    Manifest,
+    QuakeManifest,
+    QuakeRollback,
+    Rekey,
+    Rollback,
+    Signed,
+)
 
 FORMAT = 1
 INSTALLED, IN_SHADOW, ROLLED_BACK = "installed", "in shadow", "rolled back"
@@ -27,6 +35,7 @@ class InstalledModel:
     boot: str = ""  # in which those were counted
     grades: bool = False
     quakes: bool = False
+    limit: float | None = None  # an earthquake model's, in gal, which holds even if it is damaged
 
     @property
     def file(self) -> str:
@@ -35,8 +44,19 @@ class InstalledModel:
 
 
 def entry_for(signed: Signed, digest: str) -> InstalledModel:
-    grades, quakes = isinstance(signed, Grader), isinstance(signed, QuakeManifest)
-    return InstalledModel(signed.version, digest, grades=grades, quakes=quakes)
+    if isinstance(signed, QuakeManifest):
+        return InstalledModel(signed.version, digest, quakes=True, limit=signed.limit)
+    return InstalledModel(signed.version, digest, grades=isinstance(signed, Grader))
+
+
+def _with_newest(
+    entry: InstalledModel, before: Sequence[InstalledModel]
+) -> tuple[InstalledModel, ...]:
+    # The oldest may be the only one that has passed a trial, so an untried one goes first.
+    if len(before) >= _KEPT_MODELS:
+        dropped = next((e for e in reversed(before[1:]) if e.on_trial), before[-1])
+        before = [e for e in before if e is not dropped]
+    return (entry, *before)
 
 
 @dataclass(frozen=True)
@@ -70,13 +90,14 @@ class Ledger:
     replaced: tuple[str, ...] = ()
     once_trusted: tuple[str, ...] = ()  # an installed model outlives its key
     outcomes: dict[str, str] = field(default_factory=dict)  # of the latest bundles, by digest
-    quake: InstalledModel | None = None
+    quake_models: tuple[InstalledModel, ...] = ()  # the one in use, then those before it
+    quake_fault: str | None = None  # why the gateway last rolled one of those back by itself
     quake_versions: dict[str, int] = field(default_factory=dict)
 
     @property
     def entries(self) -> list[InstalledModel]:
-        others = (self.shadow.entry if self.shadow else None, self.grader, self.quake)
-        return [*self.models, *(entry for entry in others if entry)]
+        others = (self.shadow.entry if self.shadow else None, self.grader)
+        return [*self.models, *self.quake_models, *(entry for entry in others if entry)]
 
     @property
     def on_trial(self) -> InstalledModel | None:
@@ -85,7 +106,8 @@ class Ledger:
 
     def standing(self) -> dict[str, str]:
         """The outcomes, less those of models that a newer one has replaced."""
-        current = [e.digest for e in self.entries if e not in self.models[1:]]
+        replaced = (*self.models[1:], *self.quake_models[1:])
+        current = [e.digest for e in self.entries if e not in replaced]
         return dict.fromkeys((d for d in current if d not in self.outcomes), INSTALLED) | {
             digest: outcome
             for digest, outcome in self.outcomes.items()
@@ -105,7 +127,9 @@ class Ledger:
             what = "a spare, which can only change keys" if signer in trust.spares else "retired"
             raise TocsinError(f"its key is {what}; see `tocsin rekey`")
         apart = {Rekey: self.key_orders, Grader: self.grader_versions}
-        used = {**apart, QuakeManifest: self.quake_versions}.get(type(signed), self.versions)
+        used = apart.get(type(signed), self.versions)
+        if isinstance(signed, QuakeManifest | QuakeRollback):
+            used = self.quake_versions
         rivals = trust.spares if is_rekey and signer in trust.spares else trusted
         highest = max((used.get(key, 0) for key in rivals), default=0)
         if self.models and used is self.versions and not used:  # rebuilt from the files
@@ -137,9 +161,16 @@ class Ledger:
         if isinstance(signed, QuakeManifest):
             return replace(
                 self._noting(digest, INSTALLED),
-                quake=entry_for(signed, digest),
+                quake_models=_with_newest(entry_for(signed, digest), self.quake_models),
+                quake_fault=None,
                 quake_versions=self.quake_versions | {signer: signed.version},
             )
+        if isinstance(signed, QuakeRollback):
+            after = replace(self, quake_versions=self.quake_versions | {signer: signed.version})
+            if self.quake_models and self.quake_models[0].version == signed.away_from:
+                after = after.rolling_back_quake("by order")
+                return after._noting(digest, f"left version {signed.away_from}")
+            return after._noting(digest, f"was not on version {signed.away_from}")
         counted = replace(self, versions=self.versions | {signer: signed.version})
         if isinstance(signed, Rollback):
             for entry in (*([self.shadow.entry] if self.shadow else []), *self.models[:1]):
@@ -154,13 +185,8 @@ class Ledger:
         return counted.using(entry)
 
     def using(self, entry: InstalledModel, remark: str = "") -> "Ledger":
-        # The oldest may be the only one that has passed a trial, so an untried one goes first.
-        before: Sequence[InstalledModel] = self.models
-        if len(before) >= _KEPT_MODELS:
-            dropped = next((e for e in reversed(before[1:]) if e.on_trial), before[-1])
-            before = [e for e in before if e is not dropped]
         noted = self._noting(entry.digest, f"{INSTALLED}; {remark}" if remark else INSTALLED)
-        return replace(noted, models=(entry, *before), shadow=None, fault=None)
+        return replace(noted, models=_with_newest(entry, self.models), shadow=None, fault=None)
 
     def rolling_back(
         self, reason: str, digest: str | None = None, is_fault: bool = False
@@ -175,10 +201,24 @@ class Ledger:
         fault = f"version {dropped.version} was rolled back: {reason}" if is_fault else None
         return replace(rest._noting(dropped.digest, f"{ROLLED_BACK}: {reason}"), fault=fault)
 
+    def rolling_back_quake(self, reason: str, is_fault: bool = False) -> "Ledger":
+        """Away from the newest earthquake model."""
+        if len(self.quake_models) < 2:
+            raise TocsinError(
+                "there is no earlier earthquake model to go back to; install a newer one"
+            )
+        dropped = self.quake_models[0]
+        fault = f"version {dropped.version} was rolled back: {reason}" if is_fault else None
+        noted = self._noting(dropped.digest, f"{ROLLED_BACK}: {reason}")
+        return replace(noted, quake_models=self.quake_models[1:], quake_fault=fault)
+
     def changing(self, entry: InstalledModel) -> "Ledger":
         """With new facts about one of its models."""
-        models = tuple(entry if old.digest == entry.digest else old for old in self.models)
-        return replace(self, models=models)
+
+        def changed(entries: Sequence[InstalledModel]) -> tuple[InstalledModel, ...]:
+            return tuple(entry if old.digest == entry.digest else old for old in entries)
+
+        return replace(self, models=changed(self.models), quake_models=changed(self.quake_models))
 
     def _noting(self, digest: str, outcome: str) -> "Ledger":
         earlier = [item for item in self.outcomes.items() if item[0] != digest]

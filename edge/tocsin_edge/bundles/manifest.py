@@ -99,6 +99,14 @@ class Rollback(Signed):
 
 
 @dataclass(frozen=True, kw_only=True)
+class QuakeRollback(Signed):
+    """An order to stop using one earthquake model, if it is the one in use."""
+
+    away_from: int  # its version
+    kind: str = "earthquake-rollback"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Rekey(Signed):
     """An order to trust these keys, and no others, from now on."""
 
@@ -128,5 +136,6 @@ KINDS: dict[str, type[Signed]] = {
     "grader": Grader,
     "earthquake": QuakeManifest,
     "rollback": Rollback,
+    "earthquake-rollback": QuakeRollback,
     "keys": Rekey,
 }

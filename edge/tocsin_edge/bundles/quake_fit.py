@@ -40,7 +40,8 @@ def check_quake_model(config: Config, ledger: Ledger, new: QuakeManifest, is_mea
     if why := misfit(new, config):
         raise TocsinError(why)
     old = None
-    if (entry := ledger.quake) and not is_meant:
+    if ledger.quake_models and not is_meant:
+        entry = ledger.quake_models[0]
         with suppress(TocsinError, OSError):
             path = ModelStorage(config.gateway.state_dir).folder / entry.file
             old = known_manifest(path.read_bytes(), entry.digest)

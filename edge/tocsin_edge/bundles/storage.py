@@ -59,9 +59,9 @@ class ModelStorage:
         ]
         entries.sort(key=lambda entry: -entry.version)
         grader = next((entry for entry in entries if entry.grades), None)
-        quake = next((entry for entry in entries if entry.quakes), None)
+        quakes = tuple(entry for entry in entries if entry.quakes)
         models = tuple(entry for entry in entries if not entry.grades and not entry.quakes)
-        return Ledger(models=models, grader=grader, quake=quake, fault=fault)
+        return Ledger(models=models, grader=grader, quake_models=quakes, fault=fault)
 
     def change(
         self, change: Callable[[Ledger], Ledger], new: tuple[str, bytes] | None = None

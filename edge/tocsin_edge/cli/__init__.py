@@ -94,7 +94,9 @@ def main(config: Path = Path("gateway.toml")) -> None:
     takes("--shadow", metavar="24h", help="first run it this long beside the model in use")
     takes("--meant-here", action="store_true", help="though it changes what is warned of")
 
-    add(commands.rollback)
+    takes = add(commands.rollback)
+    takes("--earthquake", action="store_true", help="the earthquake model instead")
+
     add(commands.boot)("--boot", type=Path, metavar="DIR", help="default: /boot/firmware")
 
     takes = add(commands.replay)

@@ -204,10 +204,13 @@ def install(args: Namespace) -> None:
 
 def rollback(args: Namespace) -> None:
     """go back to the model before, or drop one that is in shadow"""
-    from tocsin_edge.bundles.install import roll_back
+    from tocsin_edge.bundles.install import roll_back, roll_back_quake
 
-    version = roll_back(_config(args))
-    _report(args, {"version": version}, f"Model version {version} is in use.")
+    if args.earthquake:
+        what, version = "Earthquake model", roll_back_quake(_config(args))
+    else:
+        what, version = "Model", roll_back(_config(args))
+    _report(args, {"version": version}, f"{what} version {version} is in use.")
 
 
 def boot(args: Namespace) -> None:

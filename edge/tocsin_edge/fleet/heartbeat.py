@@ -27,6 +27,8 @@ class Details:
 
     values: dict[str, float] = field(default_factory=dict)  # of the channels that have one
     forecast: Outlook | None = None
+    earthquake_version: int | None = None  # of the earthquake model that is running
+    accelerometers: int = 0  # how many are listening
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ def unpack(payload: bytes, sent_with: Properties | None) -> Heartbeat:
 def from_status(
     status: Status, every_s: float, outcomes: dict[str, str], refusals: dict[str, str]
 ) -> Heartbeat:
+    watch = status.earthquake
     return Heartbeat(
         FORMAT,
         every_s,
@@ -97,5 +100,7 @@ def from_status(
         Details(
             {n: c.value for n, c in status.channels.items() if c.value is not None},
             forecast=status.model.forecast,
+            earthquake_version=watch.model_version if watch else None,
+            accelerometers=sum(each.listening for each in watch.accelerometers) if watch else 0,
         ),
     )

@@ -199,8 +199,10 @@ class Gateway:
         )
 
     def _news(self) -> object:
-        """Changes whenever an alarm or the model does."""
-        return self.state.announced, self._recorder.alarm_writes, id(self._supervisor.model)
+        """Changes whenever an alarm or a model does."""
+        watch = self._sources.watch
+        models = id(self._supervisor.model), watch.model_version if watch else None
+        return self.state.announced, self._recorder.alarm_writes, models
 
     def _charted(self) -> dict[str, Any]:
         found = dict(encode_sparse(self.status()))

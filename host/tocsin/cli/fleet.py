@@ -26,7 +26,9 @@ def provision(
     config: Annotated[Path, Option("-c", "--config", help="it names the keys")] = Path(
         "gateway.toml"
     ),
-    bundle: Annotated[Path | None, Option(metavar="FILE.tocsin", help="a first model")] = None,
+    bundle: Annotated[
+        list[Path] | None, Option(metavar="FILE.tocsin", help="a first model; one of each kind")
+    ] = None,
     output: Annotated[Path | None, Option("-o", "--output", metavar="FILE.deb")] = None,
     boot: Annotated[Path | None, Option(metavar="DIR", help="a new card's boot partition")] = None,
     as_json: Json = False,
@@ -34,7 +36,7 @@ def provision(
     """Build a gateway's installer, which needs no network."""
     from tocsin.provision.installer import provision
 
-    done = provision(config, bundle, output, boot)
+    done = provision(config, bundle or (), output, boot)
     how = (
         "It installs itself at the first boot."
         if boot
@@ -135,6 +137,9 @@ def rollback(
         int | None,
         Option("--from", metavar="N", help="the model's version; default: their highest"),
     ] = None,
+    earthquake: Annotated[
+        bool, Option("--earthquake", help="the earthquake model instead")
+    ] = False,
     version: Version = None,
     wait: Wait = "5min",
     fleet: Folder = _FLEET,
@@ -146,7 +151,7 @@ def rollback(
 
     signing, pace = Signing(key, version), Pace(duration_option("--wait", wait))
     with progress.on_terminal() as show:
-        done = roll_back(fleet, signing, to, away_from, pace, show)
+        done = roll_back(fleet, signing, to, away_from, pace, show, earthquake)
     _report_rollout(done, as_json)
 
 

@@ -21,7 +21,15 @@ from tocsin_edge.base.schema import encode_sparse
 from tocsin_edge.bundles.format import take_apart
 from tocsin_edge.bundles.install import read_bundle
 from tocsin_edge.bundles.ledger import ROLLED_BACK
-from tocsin_edge.bundles.manifest import Grader, Manifest, QuakeManifest, Rekey, Rollback, Signed
+from tocsin_edge.bundles.manifest import (
+    Grader,
+    Manifest,
+    QuakeManifest,
+    QuakeRollback,
+    Rekey,
+    Rollback,
+    Signed,
+)
 from tocsin_edge.fleet import topics
 
 _FAILURES = ("refused", ROLLED_BACK)
@@ -62,7 +70,8 @@ class _Sender:
         digest = hashlib.sha256(head).hexdigest()
         self._offer = topics.Offer(digest, len(head), secrets.token_hex(4))
         # A newer model replaces an offer that was not taken up. Each change of keys is needed.
-        slots: dict[type, str] = {Rekey: digest[:16], Grader: "grader", QuakeManifest: "quake"}
+        slots: dict[type, str] = {Rekey: digest[:16], Grader: "grader"}
+        slots |= {QuakeManifest: "quake", QuakeRollback: "quake"}
         self._slot = f"offer/{slots.get(type(self._manifest), 'model')}"
         self._offers_before = dict(session.offers)
         self.result = Rollout(dict.fromkeys(names, _NOT_SENT))
@@ -71,7 +80,7 @@ class _Sender:
     def send_to_canaries(self, names: list[str]) -> None:
         outcomes = self.result.outcomes
         self._offer_to(names, awaited=names)
-        if all(map(self._outcome, names)) and isinstance(self._manifest, Manifest):
+        if all(map(self._outcome, names)) and isinstance(self._manifest, Manifest | QuakeManifest):
             self._progress("Watching the canaries", 0.0)
             self._session.wait(lambda: bool(self._failed(names)), self._pace.soak)
         for name in names:
@@ -170,6 +179,7 @@ def roll_back(
     version: int | None,
     pace: Pace,
     progress: Progress,
+    earthquake: bool = False,
 ) -> Rollout:
     """Away from `version`, or else from the highest that any of them has."""
     fleet = Fleet.load(folder)
@@ -177,9 +187,12 @@ def roll_back(
     with connected(fleet) as session:
         beats = [session.contacts[name].heartbeat for name in names if name in session.contacts]
         running = [int(v or 0) for b in beats for v in (b.version, (b.shadow or {}).get("version"))]
+        if earthquake:
+            running = [beat.details.earthquake_version or 0 for beat in beats]
         if not (version := version or max(running, default=0)):
             raise TocsinError("none of them has reported a model; name its version with --from")
-        order = signing.seal(Rollback(version=0, away_from=version))
+        kind = QuakeRollback if earthquake else Rollback
+        order = signing.seal(kind(version=0, away_from=version))
         sender = _Sender(session, take_apart(order), names, pace, progress)
         sender.send(names)
         _forget_unused_blobs(session)

@@ -30,6 +30,8 @@ class Gateway:
     channels: dict[str, str] = field(default_factory=dict)
     values: dict[str, float] = field(default_factory=dict)
     ports_down: tuple[str, ...] = ()
+    earthquake_version: int | None = None
+    accelerometers: int = 0  # that are listening
 
     @property
     def tone(self) -> str:
@@ -48,6 +50,9 @@ class Gateway:
         if shadow := self.shadow:
             tally = f"{shadow.get('disagreed', 0):.0f} of {shadow.get('compared', 0):.0f}"
             model += f"; {shadow.get('version', 0):.0f} in shadow, disagreed on {tally}"
+        if self.earthquake_version is not None:
+            quake = f"earthquake {self.earthquake_version}"
+            model = quake if self.version is None else f"{model}; {quake}"
         if (self.last_update or "").startswith("refused"):
             model += "; an update was refused"
         names = (
@@ -56,7 +61,8 @@ class Gateway:
         alarms = ", ".join(names) or "none"
         if self.last_contact_s is None:
             return [self.name, "unknown", "never", "unknown", alarms]
-        sensors = ", ".join(self.sensor_troubles) or f"{len(self.channels)} reporting"
+        reporting = len(self.channels) + self.accelerometers
+        sensors = ", ".join(self.sensor_troubles) or f"{reporting} reporting"
         sensors = sensors if self.online else f"was: {sensors}"
         return [self.name, model, f"{format_roughly(self.last_contact_s)} ago", sensors, alarms]
 
@@ -85,6 +91,8 @@ def _gateway(name: str, groups: tuple[str, ...], contact: Contact | None) -> Gat
         channels={channel: quality for channel, (_, quality) in beat.channels.items()},
         values=beat.details.values,
         ports_down=beat.ports_down,
+        earthquake_version=beat.details.earthquake_version,
+        accelerometers=beat.details.accelerometers,
     )
 
 

@@ -1,6 +1,7 @@
-"""Checks a config and a bundle, and packs them with the gateway into one package."""
+"""Checks a config and bundles, and packs them with the gateway into one package."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -43,20 +44,23 @@ def _template(name: str) -> bytes:
 
 
 def provision(
-    config_path: Path, bundle: Path | None, output: Path | None, boot: Path | None
+    config_path: Path, bundles: Sequence[Path], output: Path | None, boot: Path | None
 ) -> Provisioned:
     config = load_config(config_path)
     check_replaceable(output, ".deb")
     with located(config_path):
         notes = _review(config)
         files = {f"{_SHARED}/site/{name}": file for name, file in site_files(config_path).items()}
-    signed = None
-    if bundle:
+    kinds: dict[type, Path] = {}
+    for number, bundle in enumerate(bundles, 1):
         with located(bundle):
             content = install.read_bundle(bundle)
-            signed = install.check_bundle(content, config, Ledger(), heard=()).manifest
-        files[f"{_SHARED}/model.tocsin"] = File(content)
-    if not isinstance(signed, Manifest) and (gaps := config.routing(None).gaps()):
+            kind = type(install.check_bundle(content, config, Ledger(), heard=()).manifest)
+            if kind in kinds:
+                raise TocsinError(f"it is of the same kind as {kinds[kind]}; give one of the two")
+        kinds[kind] = bundle
+        files[f"{_SHARED}/model-{number}.tocsin"] = File(content)
+    if Manifest not in kinds and (gaps := config.routing(None).gaps()):
         raise TocsinError(f"{config_path}: with no warning model given by --bundle, {gaps[0]}")
     with_apprise = any(output.type == "apprise" for output in config.output)
     files |= {path: File(content) for path, content in gateway_files(with_apprise)}

@@ -218,7 +218,7 @@ def test_the_installer_carries_a_list_of_recipients_and_refuses_a_wrong_one():
     assert b'file = "ward.csv"' in files["gateway.toml"].content
     Path("lists/ward.csv").write_text("phone\n9.7E+12\n")
     with pytest.raises(TocsinError, match="line 2"):
-        provision(Path("gateway.toml"), None, None, None)
+        provision(Path("gateway.toml"), (), None, None)
 
 
 @pytest.mark.parametrize(

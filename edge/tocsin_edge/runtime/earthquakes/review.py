@@ -10,8 +10,8 @@ def review_watch(config: Config) -> tuple[list[str], list[str]]:
     """Return the mistakes, and the notes."""
     mistakes, notes = [], []
     try:
-        if entry := ModelStorage(config.gateway.state_dir).read().quake:
-            tested_model(config, entry, {})
+        if entries := ModelStorage(config.gateway.state_dir).read().quake_models:
+            tested_model(config, entries[0], {})
         else:
             notes.append(
                 "no earthquake model is installed, so the alarm comes with the shaking and not "
