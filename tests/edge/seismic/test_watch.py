@@ -196,7 +196,7 @@ def test_steady_shaking_sounds_at_the_limit_with_no_model(site, hertz, gal, chan
 
 
 @pytest.mark.parametrize(
-    ("gal", "turning", "changes"), [(70, 0, []), (120, 0, ONCE[:1]), (120, 40, [])]
+    ("gal", "turning", "changes"), [(70, 0, []), (120, 0, ONCE[:1]), (120, 120, [])]
 )
 def test_shaking_that_began_before_the_gateway_sounds_unless_it_is_carried(
     site, gal, turning, changes
