@@ -195,6 +195,13 @@ class Pipeline:
         waits += [self.histories[name].channel.hold for name in self._sensors]
         return min([*waits, self.model.spec.inputs.step if self.model else inf])
 
+    def dump_silences(self, now: float) -> dict[str, float]:
+        return {name: monitor.silence(now) for name, monitor in self._sensors.items()}
+
+    def load_silences(self, dumped: Mapping[str, float], now: float) -> None:
+        for name in dumped.keys() & self._sensors.keys():
+            self._sensors[name].resume(now, dumped[name], self.recent.usual_gap(name))
+
     def dump_alarms(self, now: float) -> list[dict[str, Any]]:
         untouched = Annunciator().dump(now)
         return [each.dump(now) for each in self.monitors if each.alarm.dump(now) != untouched]

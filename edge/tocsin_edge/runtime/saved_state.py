@@ -68,6 +68,7 @@ class SavedState:
             "pipeline": processor.pipeline.recent.dump(now),
             "screens": processor.intake.dump(now),
             "paces": processor.pipeline.recent.dump_paces(),
+            "silences": processor.pipeline.dump_silences(now),
             "senders": processor.dump_senders(now),
             "meanings": {name: self._meaning(name) for name in processor.pipeline.histories},
             "heard": self.heard(),
@@ -111,6 +112,7 @@ class SavedState:
         self._processor.load_senders(saved.get("senders", {}), then)
         now = self._clock.now()
         self._processor.pipeline.recent.load_paces(saved.get("paces", {}), now)
+        self._processor.pipeline.load_silences(saved.get("silences", {}), now)
         if then is None:
             self._processor.load_screens(self._undated["screens"], now - _UNKNOWN_ABSENCE_S, now)
         else:

@@ -39,6 +39,29 @@ def test_a_restart_does_not_make_an_unconfirmed_fall_an_all_clear():
     assert site.changes("high") == ["raised"]
 
 
+@TRUSTS
+@pytest.mark.parametrize("readings", [0, 5])
+def test_restarts_do_not_put_off_the_fault_of_a_silent_sensor(trust, readings):
+    site = Site()
+    site.play([1.0] * readings, 3600)
+    for _ in range(5):
+        site = site.rebooted(10, trust)
+        site.wait(1)
+        site.wait(2400)
+    assert site.changes(FAULT) == ["raised"]
+
+
+@TRUSTS
+def test_a_sensor_whose_reading_fell_in_a_restart_is_given_time_for_its_next(trust):
+    site = Site()
+    site.play([1.0] * 5, 3600)
+    site.wait(3590)
+    site = site.rebooted(20, trust)
+    site.wait(1)
+    site.play([1.0], 3589)
+    assert site.changes(FAULT) == []
+
+
 def test_the_time_away_is_not_lived_through_again_on_the_last_readings():
     config = GUIDE.replace("range", 'hold = "3h"\nrange').replace("10min", "30min") + RAIN
     site = Site(config)

@@ -23,6 +23,7 @@ _MARKEDLY = 0.1  # of the span, and a quarter of how far past its limit it alrea
 _MARKEDLY_OF_WINDOW = 0.25  # of a limit on a rise or a sum
 _CHATTER_S = 1800.0  # an alarm that is back this soon was cleared by a wave
 _JUST_HEARD_S = 10.0
+_LATE_AFTER_GAPS = 1.5
 _WAVE = 0.1  # of the span, at the most
 
 # Looking a member up on its Enum costs more than the rest of a demand.
@@ -205,6 +206,21 @@ class SensorMonitor(Monitor):
         fault = AlarmId(Source.FAULT, f"sensor-fault:{self.channel}")
         super().__init__(fault, Annunciator(), Severity.ADVISORY)
         self._history, self._doubts, self.liveness = history, doubts, Liveness(history)
+        self._excused = 0.0  # seconds of silence from before a restart that `liveness` leaves out
+
+    def silence(self, now: float) -> float:
+        """For how long it has been listened for in vain, in this run and those before."""
+        if self._history.last_time > self.liveness.since:
+            return now - self._history.last_time
+        return max(now - self.liveness.since, 0.0) + self._excused
+
+    def resume(self, now: float, silence: float, usual_gap: float) -> None:
+        """Go on counting a silence after a restart. A sensor that was not yet late may have
+        reported meanwhile, so it is left time for its next reading."""
+        counted, late = silence, _LATE_AFTER_GAPS * usual_gap
+        if silence <= late:
+            counted = min(silence, max(self._history.channel.hold - late, 0.0))
+        self.liveness.since, self._excused = now - counted, silence - counted
 
     def demand(self, now: float) -> Demand:
         return _ON if self._doubts.trouble(self.channel) else self.liveness.demand(now)
@@ -219,7 +235,7 @@ class SensorMonitor(Monitor):
     def take_over(self, old: Monitor) -> None:
         super().take_over(old)
         if isinstance(old, SensorMonitor):
-            self.liveness.since = old.liveness.since
+            self.liveness.since, self._excused = old.liveness.since, old._excused
 
 
 class FaultMonitor(Monitor):

@@ -144,6 +144,10 @@ class RecentReadings:
         history.last_time -= history.channel.hold + JUST_AFTER_S
         self._overdue.discard(name)
 
+    def usual_gap(self, name: str) -> float:
+        """The seconds between a channel's readings, or 0 if that is not known."""
+        return self._paces[name].usual if name in self._paces else 0.0
+
     def await_afresh(self, name: str, now: float) -> None:
         """Count a channel's missed readings from now."""
         if pace := self._paces.get(name):
