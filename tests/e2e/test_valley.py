@@ -30,7 +30,7 @@ from tocsin.fleet.registry import Fleet
 from tocsin.simulation.radio import radios
 from tocsin.simulation.station import Station
 from tocsin_edge.base.times import format_time, parse_recorded_time, parse_time
-from tocsin_edge.sharing.frames import Link, Record, Update
+from tocsin_edge.sharing.frames import LinkCodec, Record, Update
 
 LIMIT, BEGINS, ENDS = 1.5, "2018-10-29 02:00", "2018-10-30 18:00"
 LEVELS = ["level_m", "up_caslino_level_m", "up_molteno_level_m"]
@@ -107,7 +107,7 @@ def uplink(count, now, level, sender="gauge"):
 
 def forged(now):
     """A frame of a flood, as someone would make it who knows all but the key."""
-    link = Link(bytes(32), "caslino", "village", ["level_m", "rain_mm"], [])
+    link = LinkCodec(bytes(32), "caslino", "village", ["level_m", "rain_mm"], [])
     return link.write(Update(1, 1, int(now), 0, (), 30, (Record(int(now), (9.0, None)),)))
 
 

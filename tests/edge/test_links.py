@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.links import AIRTIME, LINK, SECRET, Air, Village, give_calls, new_sender
 from tocsin_edge.sharing import sender as sending
-from tocsin_edge.sharing.frames import AlarmState, FrameFinder, Link, Record, Total, Update
+from tocsin_edge.sharing.frames import AlarmState, FrameFinder, LinkCodec, Record, Total, Update
 
 UNKNOWN, CLEAR, RAISED = AlarmState
 
@@ -67,7 +67,7 @@ def test_a_reading_arrives_as_the_decimal_that_it_was(value):
 
 
 def test_the_fullest_link_fits_a_frame():
-    link = Link(SECRET, "a", "b", "abcdefg", "abcdefgh")
+    link = LinkCodec(SECRET, "a", "b", "abcdefg", "abcdefgh")
     update = Update(1, 2, 3, 4, (RAISED,) * 8, 10, (Record(3, (1.0,) * 7),))
     assert link.records_in_frame == 1
     assert link.read(frame := link.write(update)) == update
@@ -79,9 +79,9 @@ def test_only_the_other_end_can_make_a_frame():
     for bit in range(8 * len(frame)):
         assert LINK.read((int.from_bytes(frame) ^ 1 << bit).to_bytes(len(frame))) is None
     terms = (SECRET, "upper", "village", ["rain_mm", "level_m"], ["high"], False)
-    assert Link(*terms).read(frame)
+    assert LinkCodec(*terms).read(frame)
     for at, other in enumerate((bytes(32), "x", "x", ["level_m", "flow"], ["low"], True)):
-        assert Link(*terms[:at], other, *terms[at + 1 :]).read(frame) is None
+        assert LinkCodec(*terms[:at], other, *terms[at + 1 :]).read(frame) is None
 
 
 def test_frames_are_found_in_noise_however_they_are_split():

@@ -3,12 +3,12 @@
 import random
 
 from tocsin_edge.core.portable.pacing import AirBudget, Unsent
-from tocsin_edge.sharing.frames import Call, FrameFinder, Link, Update
+from tocsin_edge.sharing.frames import Call, FrameFinder, LinkCodec, Update
 from tocsin_edge.sharing.receiver import LinkReceiver
 from tocsin_edge.sharing.sender import LinkSender
 
 SECRET = bytes(range(32))
-LINK = Link(SECRET, "upper", "village", ["level_m", "rain_mm"], ["high"])
+LINK = LinkCodec(SECRET, "upper", "village", ["level_m", "rain_mm"], ["high"])
 EVERY, FASTEST, AIRTIME = 600.0, 60.0, 0.4
 
 

@@ -96,7 +96,7 @@ def receipt(frame: bytes) -> bytes:
     return frame[-4:]
 
 
-class Link:
+class LinkCodec:
     """Writes and reads the frames of one link.
 
     The ends' names and lists go into the key, so ends that disagree on them refuse each other's

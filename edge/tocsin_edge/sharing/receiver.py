@@ -12,7 +12,7 @@ from tocsin_edge.core.portable.pacing import (
     BACKLOG_RESERVE,
     AirBudget,
 )
-from tocsin_edge.sharing.frames import NO_TICKET, AlarmState, Call, Link, Update, receipt
+from tocsin_edge.sharing.frames import NO_TICKET, AlarmState, Call, LinkCodec, Update, receipt
 from tocsin_edge.sharing.ledger import Reading, RecordLedger
 from tocsin_edge.sharing.sender import CALLS_PER_UPDATE
 
@@ -41,7 +41,7 @@ class Arrival(NamedTuple):
 
 class LinkReceiver:
     def __init__(
-        self, link: Link, every: float, budget: AirBudget, new_ticket: Callable[[], int]
+        self, link: LinkCodec, every: float, budget: AirBudget, new_ticket: Callable[[], int]
     ) -> None:
         """`every` is the pause to expect until the sender has told its own. `new_ticket` gives a
         number of 32 bits, never 0, that nobody can foresee."""

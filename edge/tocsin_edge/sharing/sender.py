@@ -21,7 +21,7 @@ from tocsin_edge.sharing.frames import (
     TOTAL_WRAP,
     AlarmState,
     Call,
-    Link,
+    LinkCodec,
     Record,
     Total,
     Update,
@@ -33,7 +33,7 @@ CALLS_PER_UPDATE = 3
 _KEPT_RECORDS = 1100  # one a minute, for as long as a frame can tell their age
 
 
-def schedule_for(link: Link, every: float, fastest: float) -> Schedule:
+def schedule_for(link: LinkCodec, every: float, fastest: float) -> Schedule:
     return Schedule(every, fastest, stagger=2.0 + link.id / 32)
 
 
@@ -51,7 +51,7 @@ class _Sent:
 class LinkSender:
     def __init__(
         self,
-        link: Link,
+        link: LinkCodec,
         channels: Sequence[Unsent],
         every: float,
         fastest: float,

@@ -17,7 +17,7 @@ from tocsin_firmware.node.inference import Inference, reals
 from tocsin_firmware.node.logic import translated
 from tocsin_firmware.node.plan import QUIET_S, TICK_BITS, Plan
 from tocsin_firmware.node.py2c.operands import OWN_TEMPORARIES, with_constants
-from tocsin_firmware.node.py2c.program import Program
+from tocsin_firmware.node.py2c.program import Translation
 from tocsin_firmware.node.py2c.values import constant, real
 
 HEADER, SOURCE = "tocsin_node.h", "tocsin_node.c"
@@ -40,7 +40,7 @@ def render(template: str, *more: jinja2.BaseLoader, **values: Any) -> bytes:
 class Library:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.logic = plan, translated(plan)
-        self.program: Program = self.logic["program"]
+        self.program: Translation = self.logic["program"]
         self.inference = Inference(plan.model, plan.stages)
         self.channels = plan.spec.inputs.channels
         self.token_bytes = max(_MIN_TOKEN, *(len(c.name.encode()) for c in self.channels))

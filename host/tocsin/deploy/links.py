@@ -10,7 +10,7 @@ from tocsin_edge.base.errors import TocsinError, located, suggest
 from tocsin_edge.base.files import write_atomically
 from tocsin_edge.config import FLEET_NAME, load_config
 from tocsin_edge.sensors.protocols.peers import FLEET_PORT, PeerSensor
-from tocsin_edge.sharing.frames import Link
+from tocsin_edge.sharing.frames import LinkCodec
 from tocsin_edge.sharing.keys import new_key_file, read_key
 from tocsin_edge.sharing.peer import Peer
 
@@ -71,7 +71,7 @@ def write_node(name: str, config_path: Path, output: Path) -> list[Path]:
     ends = (name, config.gateway.name)
     if config.gateway.simulated:
         raise TocsinError(f'{config_path}: a node keeps real time; remove clock = "readings"')
-    link = Link(read_key(peer.key), *ends, peer.receive, peer.receive_alarms)
+    link = LinkCodec(read_key(peer.key), *ends, peer.receive, peer.receive_alarms)
     channels = [peer.unsent(c, config.resolve(peer.local_name(c))) for c in link.channels]
     pace = (peer.every, peer.quickest, sensor.new_budget(), sensor.pause)
     files = link_files(SenderPlan(link, channels, *pace, sensor.baud or 9600))

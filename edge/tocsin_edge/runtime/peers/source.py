@@ -88,7 +88,7 @@ class PeerSource(ReadingSource):
     def _add_ends(self, peer: Peer, secret: bytes, budget: AirBudget) -> None:
         config, spec = self._state.config, self._state.pipeline.spec
         own = config.gateway.name
-        new_link = partial(frames.Link, secret, simulated=self._simulated)
+        new_link = partial(frames.LinkCodec, secret, simulated=self._simulated)
         if peer.sends:
             link = new_link(own, peer.name, peer.send, peer.send_alarms)
             channels = [peer.unsent(n, config.resolve(n, spec)) for n in link.channels]

@@ -9,7 +9,7 @@ import jinja2
 from tocsin_edge.core.portable import pacing
 from tocsin_edge.core.portable.pacing import AirBudget, Unsent
 from tocsin_edge.sharing import frames, limits
-from tocsin_edge.sharing.frames import Link
+from tocsin_edge.sharing.frames import LinkCodec
 from tocsin_edge.sharing.sender import CALLS_PER_UPDATE, schedule_for, whole_minutes
 from tocsin_firmware.node.library import identifiers, render
 from tocsin_firmware.node.py2c.program import program_of
@@ -28,7 +28,7 @@ _TEMPLATES = jinja2.PackageLoader(str(__package__), "templates")
 
 @dataclass(frozen=True)
 class SenderPlan:
-    link: Link
+    link: LinkCodec
     channels: Sequence[Unsent]  # they go with `link.channels`
     every: float
     fastest: float

@@ -29,7 +29,7 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Program:
+class Translation:
     records: list[Record]
     beginnings: dict[str, list[str]]  # by the name of each record
     cells: list[Cells]
@@ -43,13 +43,13 @@ class Program:
         return constant(None) in self.text
 
 
-def program_of(translator: Translator, calls: Sequence[str], least_locals: int = 1) -> Program:
+def program_of(translator: Translator, calls: Sequence[str], least_locals: int = 1) -> Translation:
     """`calls` are the expressions that the rest of the C file has from the translator."""
     records, functions = [each for each in translator.records if each.fields], translator.functions
     cells: list[Cells] = []
     beginnings = {record.name: _beginning(record, cells) for record in records}
     statements = [*calls, *(line for lines in beginnings.values() for line in lines)]
-    return Program(
+    return Translation(
         records,
         beginnings,
         cells,
