@@ -163,9 +163,10 @@ def side_by_side(rows: list[dict]) -> dict[str, dict[str, float]]:
         Path("gateway.toml").write_text(CONFIG % "system")
         with running(name, rows) as contender:
             found = {"CPU at one line a second, % of a core": 100 * contender.idle_share(62)}
+            found["Resident memory, MiB"] = contender.mebibytes()
             count = 100_000 if name == "tocsin" else 5000
             found["Lines a second"] = max(contender.lines_a_second(count) for _ in range(3))
-            found["Resident memory, MiB"] = contender.mebibytes()
+            found["Resident memory after those bursts, MiB"] = contender.mebibytes()
         Path("gateway.toml").write_text(CONFIG % "system" + CREDULOUS)
         with running(name, rows) as contender:
             for (name_of, *alarm), (sent, last) in product(ALARMS, ARRIVALS):
