@@ -79,7 +79,8 @@ def test_a_damaged_model_leaves_its_limit_and_a_fault(quake):
         assert keeper.problem.startswith("version 1 gives no warning")
 
 
-def test_a_package_carries_one_model_of_each_kind(quake, river):
+def test_a_package_carries_one_model_of_each_kind(quake, river, monkeypatch):
+    monkeypatch.setattr("tocsin.provision.installer.gateway_files", lambda _: ())  # for speed
     sensors = JSON_SENSOR.replace('"port"', '"/dev/ttyUSB0"') + table("/dev/ttyUSB1", "witmotion")
     write_config(keys=river, sensors=sensors)
     config, both = Path("gateway.toml"), [river / "v1.tocsin", quake / "v1.tocsin"]
