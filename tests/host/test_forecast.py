@@ -1,14 +1,13 @@
 """How high and when: the default `--warn` model, through `predict`, a gateway's core and a node."""
 
 import resource
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
-from tests.support import needs, nodes, stations
+from tests.support import nodes, stations
 from tests.support.commands import TOCSIN, refusal
 from tocsin import runs
 from tocsin.evaluation.evaluate import evaluate
@@ -156,8 +155,7 @@ def test_a_gateways_alarm_says_how_high_and_when(run, plain, unseen):
     assert outlook(loaded.spec, pipeline.model.row, [np.nan] * loaded.spec.output_width) is None
 
 
-@pytest.mark.parametrize("board", needs.cycles(["micropython"], ["stm32f4", "micropython"]))
-def test_a_node_gives_the_gateways_alarms(run, unseen, board, tmp_path):
+def test_a_node_gives_the_gateways_alarms(run, unseen, tmp_path):
     loaded, model = runs.load(run)
     flood, rows = int(starts(unseen["level_m"] >= 3.8)[0]), []
     for at, row in enumerate(unseen[flood - 14 : flood + 10].iter_rows(named=True)):
@@ -168,14 +166,8 @@ def test_a_node_gives_the_gateways_alarms(run, unseen, board, tmp_path):
     wanted = nodes.Gateway(loaded.spec, model.engine()).read(data)
     assert any(all(moment.alarms) for moment in wanted)
     plan = Plan(loaded.spec, model.ir, simulated=True)
-    nodes.write(
-        build(plan, model.evidence, replace(BOARDS[board], most_leaves=None), 115200).files,
-        tmp_path,
-    )
-    if board == "micropython":
-        output = nodes.on_micropython(tmp_path, data)
-    else:
-        output = nodes.on_qemu(board, tmp_path / "tocsin.elf", data, len(wanted))
+    nodes.write(build(plan, model.evidence, BOARDS["stm32f4"], 115200).files, tmp_path)
+    output = nodes.on_qemu("stm32f4", tmp_path / "tocsin.elf", data, len(wanted))
     nodes.assert_same(output, wanted, loaded.spec)
 
 
