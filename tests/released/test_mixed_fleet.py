@@ -40,9 +40,8 @@ def start(stack, name, command):
     folder.mkdir()
     shutil.copy(f"fleet/gateways/{name}.pem", folder)
     fleet = Path(f"fleet/gateways/{name}.toml").read_text() + 'heartbeat = "1s"\n'
-    write_config(
-        'columns = ["level_m", "rain_mm"]\n' + RULE + fleet, keys=Path.cwd(), folder=folder
-    )
+    columns = 'columns = ["level_m", "rain_mm"]\n'
+    write_config(columns + RULE + fleet, keys=Path.cwd(), folder=folder, doubt=True)
     config = folder / "gateway.toml"
     config.write_text(config.read_text().replace('"weir"', f'"{name}"'))
     sensor = stack.enter_context(Station(folder / "port"))

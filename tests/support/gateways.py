@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -92,6 +93,16 @@ class Running:
 
     def await_lines(self, count):
         commands.eventually(lambda: self.status()["sensors"][0]["lines"] >= count, timeout=120)
+        # A line is counted just before it is acted on.
+        commands.eventually(lambda: self._is_idle() and self._is_idle(), timeout=120)
+
+    def _is_idle(self):
+        time.sleep(0.005)
+        states = []
+        for path in Path(f"/proc/{self.process.pid}/task").glob("*/stat"):
+            with suppress(OSError):  # the thread has ended
+                states.append(path.read_text().rpartition(") ")[2][0])
+        return "R" not in states
 
     def await_ports(self, connected=True):
         def states():
