@@ -133,7 +133,7 @@ def test_first_boot_run_upgrade_and_purge_in_a_clean_root(site, river, release):
         assert left == ""
 
 
-@pytest.mark.parametrize("architecture", ["arm64", "armhf"])
+@pytest.mark.parametrize("architecture", needs.cycles(["armhf"], ["arm64", "armhf"]))
 def test_the_packaged_files_run_on_arm_with_nothing_else(site, river, architecture):
     no_programs = os.environ | {"PATH": ""}
     assert json.loads(tocsin("provision", "-o", "t.deb", "--json", env=no_programs))["bytes"] < 3e6
