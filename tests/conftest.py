@@ -54,12 +54,19 @@ def river(tmp_path_factory):
 @pytest.fixture(scope="session")
 def quake(tmp_path_factory, river):
     """A folder like `river`, with the same key and the earthquake starter. Do not change it."""
-    from tocsin.quake.bundle import bundle
+    from tocsin.deploy.bundle import bundle
+    from tocsin.quake.bundle import load_quake_run
     from tocsin.quake.starter import starter
 
     folder = tmp_path_factory.mktemp("quake")
     for name in ("operator.key", "operator.pub"):
         shutil.copy(river / name, folder)
     starter(80.0, folder / "run")
-    bundle(folder / "run", folder / "operator.key", folder / "v1.tocsin", version=1)
+    bundle(
+        folder / "run",
+        folder / "operator.key",
+        folder / "v1.tocsin",
+        version=1,
+        load=load_quake_run,
+    )
     return folder

@@ -37,15 +37,17 @@ def bundle(
 ) -> None:
     """Sign a run's model into one file that any gateway can install."""
     from tocsin import runs
+    from tocsin.deploy.bundle import bundle, load_run
 
+    load = load_run
     if runs.is_quake(run):
-        from tocsin.quake.bundle import bundle
-    else:
-        from tocsin.deploy.bundle import bundle
+        from tocsin.quake.bundle import load_quake_run
+
+        load = load_quake_run
 
     with progress.on_terminal() as show:
         show("Building for each processor", 0.0)
-        version = bundle(run, key, output, version, onnx, sites or ())
+        version = bundle(run, key, output, version, onnx, sites or (), load)
     size = output.stat().st_size
     text = f"Wrote {output}: version {version}, {size / 1000:.0f} kB."
     report(as_json, text, version=version, bytes=size)

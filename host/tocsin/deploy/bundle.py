@@ -1,6 +1,6 @@
 """`tocsin bundle`: a run as one signed file that any gateway can install."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -22,6 +22,16 @@ from tocsin_firmware.toolchain import shared_library
 _SELF_TEST_ROWS = 256
 
 
+def load_run(folder: Path) -> tuple[bundles.Scoring, CompiledModel]:
+    run, model = runs.load(folder)
+    if run.spec is None and run.task is not Task.TABULAR:
+        raise TocsinError(
+            f"{folder}: the {run.recipe} recipe reads the calendar and never lets a value expire, "
+            "so a gateway cannot feed it; use `tocsin predict` or `tocsin compile`"
+        )
+    return _manifest(run, model, model.evidence.tolerance), model
+
+
 def bundle(
     folder: Path,
     key: Path,
@@ -29,22 +39,17 @@ def bundle(
     version: int | None = None,
     onnx: bool = False,
     sites: Sequence[str] = (),
+    load: Callable[[Path], tuple[bundles.Scoring, CompiledModel]] = load_run,
 ) -> int:
     """Write a signed bundle, and return its version."""
     signing = Signing(key, version, sites)
     refuse_overwriting(output, [key, key.with_suffix(".pub"), *folder.glob("*")])
-    run, model = runs.load(folder)
-    if run.spec is None and run.task is not Task.TABULAR:
-        raise TocsinError(
-            f"{folder}: the {run.recipe} recipe reads the calendar and never lets a value expire, "
-            "so a gateway cannot feed it; use `tocsin predict` or `tocsin compile`"
-        )
-    manifest = _manifest(run, model, model.evidence.tolerance)
-    write_atomically(output, signing.seal(manifest, model_parts(model, onnx)))
+    manifest, model = load(folder)
+    write_atomically(output, signing.seal(manifest, _model_parts(model, onnx)))
     return signing.version
 
 
-def model_parts(model: CompiledModel, onnx: bool) -> dict[str, bytes]:
+def _model_parts(model: CompiledModel, onnx: bool) -> dict[str, bytes]:
     """Return the model in each form that a gateway can run, and its self-test."""
     test = model.evidence.thinned(_SELF_TEST_ROWS)
     with ThreadPoolExecutor() as pool:
